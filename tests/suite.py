@@ -6,8 +6,10 @@ from contextlib import contextmanager
 import pytest
 
 from omstore import Memory, Options, copy_store, diagnose
+from omstore.storage.connection import FORMAT_VERSION
 from omstore_conformance import Suite, VectorSuite
 from tests.data import locomo
+from tests.formats import LAYOUTS, sample
 from tests.importing import fill
 
 SMALL = Options(observe_at_tokens=2000, reflect_at_tokens=4000, background=False)
@@ -80,6 +82,15 @@ class VectorStoreSuite(OnAServer, VectorSuite):
 
 
 class RecordStoreSuite(OnAServer, Suite):
+    def test_a_store_of_each_format_opens_whole(self, url, request):
+        row = request.node.get_closest_marker("server").args[0]
+        layouts = [layout for layout in LAYOUTS if row in layout.rows.split()]
+        assert layouts and all(FORMAT_VERSION in layout.versions() for layout in layouts)
+        for layout in layouts:
+            for fixture in map(layout.read, layout.versions()):
+                with layout.database.loaded(url, fixture["contents"]) as old:
+                    sample.check(old + layout.options, fixture["answers"])
+
     def test_a_copy_there_and_back_exports_the_same_data(self, url, tmp_path):
         with (
             scratch_memory(url) as there,

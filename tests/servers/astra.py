@@ -87,8 +87,8 @@ class Collection:
         found = self._matching(filter)
         return {"data": {"document": _projected(found[0], projection) if found else None}}
 
-    def find(self, filter, projection=None, sort=None, options=()):
-        found, options = self._matching(filter), dict(options)
+    def find(self, filter=(), projection=None, sort=None, options=()):
+        found, options = self._matching(dict(filter)), dict(options)
         if sort:
             page = self._nearest(found, sort["$vector"], projection, **options)
             return {"data": {"documents": page, "nextPageState": None}}
@@ -199,7 +199,9 @@ class DataApi(ThreadingHTTPServer):
             require(command[0] != "_" and hasattr(Collection, command), "COMMAND_UNKNOWN")
             return getattr(self.collections[collection], command)(**arguments)
         if command == "findCollections":
-            return {"status": {"collections": list(self.collections)}}
+            explained = [{"name": n, "options": it.options} for n, it in self.collections.items()]
+            explain = arguments.get("options", {}).get("explain")
+            return {"status": {"collections": explained if explain else list(self.collections)}}
         require(command == "createCollection", "COMMAND_UNKNOWN")
         name, options = arguments["name"], arguments.get("options", {})
         require(re.fullmatch(r"[A-Za-z]\w{0,47}", name), "INVALID_COLLECTION_NAME")

@@ -1,0 +1,112 @@
+"""What a fixture holds, and what a release must be able to do with it."""
+
+import json
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from omstore import AccessDeniedError, Memory, Options
+from omstore.engine.shift import Shift
+from omstore.plugin import Commit, Keys, Kind, Partition
+from omstore.storage.resource import Resource
+from omstore_conformance.samples import Compass, message, noise
+from tests.importing import fill
+
+MAIN, OTHER = TENANTS = ("formats", "Förmats/{2}")
+WRITTEN = datetime(2026, 1, 2, 3, 4, 5, 678901, UTC)
+READ = WRITTEN + timedelta(hours=1)
+
+_OPTIONS = Options(background=False, generate_title=False, last_messages=2)
+_LONG = 130  # Enough for the search index to be stored.
+_ANIMALS = {"walrus": 3, "herons": 64, "newt": 127}
+
+
+def _opened(url, now):
+    return Memory(url, tenant=MAIN, options=_OPTIONS, clock=lambda: now)
+
+
+def write(url):
+    """Gives the answers."""
+    with _opened(url, WRITTEN) as memory:
+        fill(memory)
+        texts = {n: f"I saw the {animal}." for animal, n in _ANIMALS.items()}
+        long = memory.thread("long", resource_id="cleo")
+        for start in range(0, _LONG, 26):
+            numbers = range(start, start + 26)
+            long.extend(message("cleo", "long", texts.get(n, "ok"), id=f"m{n}") for n in numbers)
+        memory.observe("cleo", force=True)
+        memory.recall("walrus", resource_id="cleo")
+        memory.working.set("cleo", {"home": "Lyon"})
+        memory.thread("short", resource_id="cleo").add("user", "I keep bees.", id="bees")
+        memory.reindex()
+        memory.kv.set("large", "é" + noise(6000))
+        memory.thread("left", resource_id="erased").add("user", "Forget me.")
+        memory.erase("erased")
+        memory.tenant(OTHER).thread("long", resource_id="cleo").add("user", "Elsewhere.", id="m0")
+        Shift(Resource(memory._tenant, "cleo"), 60).begin()  # As a killed worker leaves it.
+        return {tenant: answers_of(memory.tenant(tenant)) for tenant in TENANTS}
+
+
+def answers_of(memory):
+    """The export, and what is found through the indexes that it leaves out.
+
+    Nothing here depends on the wording of a prompt or on scores, which are free to improve.
+    """
+    resources, threads = memory.resources().items, memory.threads().items
+    contexts = [memory.thread(it.id, resource_id=it.resource_id).context() for it in threads]
+    episodes = (memory.episodes.query_by_time(it, WRITTEN, READ) for it in resources)
+    teammate = memory.knowledge.as_user("bob", team="red")
+    return {
+        # As text, in which 1 differs from 1.0.
+        "export": [json.dumps(record, sort_keys=True) for record in memory.export()],
+        "resources": resources,
+        "threads": [thread.id for thread in threads],
+        "owners": [memory.store.get_thread_by_id(thread.id).resource_id for thread in threads],
+        "context": [[message.id for message in context.messages] for context in contexts],
+        "notes": [[note.text for note in memory.notes.list(it)] for it in resources],
+        "episodes": [episode.id for each in episodes for episode in each],
+        "knowledge": [entry.id for entry in teammate.query(["tag"])],
+        "heuristics": [rule.name for rule in memory.heuristics.match({"a": 2})],
+    }
+
+
+def check(url, answers):
+    with _opened(url, READ) as memory:
+        try:
+            assert set(TENANTS) <= set(memory.tenants())
+            for tenant, expected in answers.items():
+                found = answers_of(memory.tenant(tenant))
+                for question in expected:
+                    assert found[question] == expected[question], question
+            _check_recall(memory)
+            _check_writing(memory)
+        finally:
+            for tenant in TENANTS:
+                memory.drop_tenant(tenant)
+
+
+def _check_recall(memory):
+    for animal, number in _ANIMALS.items():
+        assert memory.recall(animal, resource_id="cleo")[0].message.id == f"m{number}"
+    remembered = memory.thread("long", resource_id="cleo").context().memory_text
+    assert all(each in remembered for each in ("walrus", "Lyon", "I keep bees."))
+    with Memory(memory.store, options=_OPTIONS, embedder=Compass()) as by_meaning:
+        assert "east" in by_meaning.recall("dawn", resource_id="ada")[0].text
+
+
+def _check_writing(memory):
+    long = memory.thread("long", resource_id="cleo")
+    assert long.add("user", "ok", id="m0").seq == 1
+    assert long.add("user", "I adopted an axolotl.").seq == _LONG + 2
+    assert [thread.id for thread in memory.threads(resource_id="cleo").items] == ["long", "short"]
+    assert memory.recall("axolotl", resource_id="cleo")[0].message.seq == _LONG + 2
+    with pytest.raises(AccessDeniedError):
+        memory.thread("long", resource_id="ada").add("user", "Mine.")
+    memory.observe("cleo", force=True)
+    assert any("axolotl" in note.text for note in memory.notes.list("cleo"))
+    memory.kv.set("large", "small")
+    assert memory.kv.get("large") == "small"
+    # A kind that was added since needs a migration wherever each has a table.
+    driver, partition = memory._tenant.connection.driver, Partition(MAIN, "every-kind")
+    assert driver.commit(partition, Commit({}, {(kind, "k"): "1" for kind in Kind}, "0" * 16))
+    assert all(driver.read(partition, [Keys(kind, ["k"]) for kind in Kind]))
