@@ -101,3 +101,35 @@ def test_the_intact_file_completes_what_a_corrupt_line_left_out(source, memory, 
     (tmp_path / "corrupt.jsonl").write_text("\n".join(lines))
     assert import_history(memory, tmp_path / "corrupt.jsonl").problems
     assert load(source.export()).added == {"message": 1}
+
+
+def test_what_was_written_during_an_export_is_not_overwritten_after_its_import(
+    open_memory, memory, load
+):
+    def live(memory, name):
+        memory.thread(name, resource_id="ada").add("user", f"I own a {name}.")
+        memory.episodes.save("ada", name)
+        memory.observe("ada", force=True)
+
+    live(source := open_memory(), "cat")
+    records = source.export()
+    start = [next(records), next(records)]
+    live(source, "dog")
+    assert load([*start, *records]).problems == []
+    live(memory, "zebra")
+    assert "zebra" in memory.notes.list("ada")[-1].text
+    assert [thread.id for thread in memory.threads().items] == ["zebra", "dog", "cat"]
+    assert [it["data"]["content"] for it in memory.export() if it["type"] == "episode"] == [
+        "cat",
+        "dog",
+        "zebra",
+    ]
+    assert memory.stats().messages == len(memory.store.list_messages(resource_id="ada"))
+
+
+def test_a_note_from_a_day_that_never_was_is_reported(source, memory, load):
+    records = list(source.export())
+    sheet = next(it for it in records if it["type"] == "notes" and it["data"]["notes"])
+    sheet["data"]["notes"][0]["date"] = "2024-02-31"
+    (problem,) = load(records).problems
+    assert "date" in problem.cause

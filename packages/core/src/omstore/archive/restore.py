@@ -7,7 +7,7 @@ from operator import itemgetter
 
 from omstore.archive import schemas
 from omstore.archive.export import FORMAT
-from omstore.archive.row_types import TYPES, Row, to_row, write
+from omstore.archive.row_types import TYPES, Row, numbers_in, to_row, write
 from omstore.drivers.interface import Span
 from omstore.drivers.kinds import Kind
 from omstore.errors import AccessDeniedError, ConfigError, InvalidInputError, UnsupportedError
@@ -216,7 +216,25 @@ def _put_in_resource(
         if it is True and row.type == "thread"
     ]
     claim_threads(resource.tenant, tx, new)
+    _count_past(tx, [row for row, it in zip(rows, outcomes, strict=True) if it is True])
     return outcomes
+
+
+def _count_past(tx: ResourceTransaction, rows: list[Row]) -> None:
+    """An export is no snapshot. Its later rows may use numbers that its summary has not reached,
+    and those must never be given out again.
+    """
+    if not rows:
+        return
+    seq, rank, episode = map(max, zip(*map(numbers_in, rows), strict=True))
+    tx.fetch(COUNTER, DELETIONS, episodes := counter_at("episodes"))
+    counter = tx.counter()
+    if seq > counter.seq or rank > counter.rank:
+        tx.put(DELETIONS, (tx.get(DELETIONS) or 0) + max(seq - counter.seq, 0))
+        counter.seq, counter.rank = max(seq, counter.seq), max(rank, counter.rank)
+        tx.put(COUNTER, vars(counter))
+    if episode > tx.get(episodes)["seq"]:
+        tx.put(episodes, {"seq": episode})
 
 
 def _parent_of(row: Row) -> tuple[Kind, str] | None:

@@ -109,6 +109,28 @@ def _space_of(packed: str, space: Space | None) -> Space:
     raise InvalidInputError("The vector does not fit the store's embedder.")
 
 
+class Numbers(NamedTuple):
+    """The highest that a row uses of each of its resource's counters."""
+
+    seq: int = 0
+    rank: int = 0
+    episode: int = 0
+
+
+def numbers_in(row: Row) -> Numbers:
+    type, (_, key), body, extra = row
+    if type == "thread":
+        return Numbers(extra["seq"], extra["rank"])
+    if type == "state":
+        return Numbers(max(body["cursor"], body["buffered_to"], body["due_through"]))
+    if type == "notes":
+        return Numbers(max(body["seqs"], default=0))
+    if type == "episode" or (type == "vector" and key.startswith("episodes/")):
+        return Numbers(episode=messages.seq_in(key))
+    is_numbered = type in ("message", "buffering", "amendment", "vector")
+    return Numbers(messages.seq_in(key) if is_numbered else 0)
+
+
 def write(tx: Transaction, row: Row) -> None:
     type, address, body, extra = row
     key = address[1]

@@ -1,8 +1,8 @@
 """What each type of record must hold. An import checks it, since a file may hold anything."""
 
-from datetime import datetime
+from datetime import date, datetime
 from functools import cache
-from typing import Annotated, Any, NotRequired
+from typing import Annotated, Any, Literal, NotRequired
 
 from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter, ValidationError
 from typing_extensions import TypedDict
@@ -28,6 +28,7 @@ def _condition(where: Json) -> Json:
 
 Id = Annotated[str, AfterValidator(lambda text: check_id(text, "An id"))]
 Stamp = Annotated[str, AfterValidator(_stamp)]
+Day = Annotated[str, AfterValidator(lambda text: date.fromisoformat(text).isoformat())]
 Number = Annotated[int, Field(ge=0, lt=10**12 - 1)]
 Digest = Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
 
@@ -54,9 +55,12 @@ class Head(_Strict):
     updated_at: Stamp
 
 
-class ThreadObservation(_Strict, total=False):
+class ThreadFields(_Strict, total=False):
     current_task: str | None
     suggested_response: str | None
+
+
+class ThreadObservation(ThreadFields, total=False):
     last_observed_at: Stamp | None
     last_reflected_at: Stamp | None
 
@@ -68,7 +72,7 @@ class Thread(_Strict):
     metadata: Json
     created_at: Stamp
     om: ThreadObservation
-    derived: list[str]
+    derived: list[Literal["title", "current_task", "suggested_response"]]
     head: Head
 
 
@@ -110,7 +114,7 @@ class State(_Strict):
 
 class Note(_Strict):
     id: Id
-    date: Annotated[str, Field(pattern=r"^\d{4}-\d\d-\d\d$")]
+    date: Day
     priority: Priority
     text: str
     seqs: list[Number]
@@ -145,7 +149,7 @@ class Sheet(_Strict):
     seqs: list[Number]
     exact: bool
     notes: list[Note]
-    thread_fields: ThreadObservation
+    thread_fields: ThreadFields
 
 
 class Value(_Strict):
