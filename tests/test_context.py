@@ -2,8 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from omstore import LimitError, Memory, Options, count_tokens
+from omstore import LimitError, Memory, Message, Options, count_tokens
 from omstore.models.parts import count_message_tokens
+from omstore_conformance.access import Rows, Spy
 from tests.scripted import FactModel
 
 
@@ -188,3 +189,38 @@ def test_the_assistant_may_speak_between_a_call_and_its_result(chat):
     chat.extend([call(), said("assistant", "Looking."), result()])
     calling, answer = chat.context().to_openai()
     assert (calling["content"][0]["text"], answer) == ("Looking.", result())
+
+
+def test_thread_scope_counts_what_it_leaves_out_and_reads_nothing_of_other_threads(
+    open_memory, memory
+):
+    spy = Spy(Rows(memory.store).driver)
+    scoped = open_memory(spy.store("default"), scope="thread")
+    scoped.thread("other", resource_id="ada").extend([said("user", "x")] * 200)
+    chat = scoped.thread("t", resource_id="ada")
+    chat.extend([said("user", "x")] * 50)
+    before = spy.rows
+    assert chat.context().omitted == 0
+    assert spy.rows - before < 60
+    tight = chat.context(max_tokens=100)
+    assert (len(tight.messages), tight.omitted) == (20, 30)
+
+
+def test_calls_that_share_an_id_get_one_each_for_anthropic(chat):
+    parallel = {**call(), "tool_calls": call()["tool_calls"] * 2}
+    chat.extend([said("user", "Go"), call("c1_2"), result("c1_2"), parallel, result(), result()])
+    blocks = [b for each in chat.context().to_anthropic()["messages"][1:] for b in each["content"]]
+    calls, results = ([b[key] for b in blocks if key in b] for key in ("id", "tool_use_id"))
+    assert calls == results and len(set(calls)) == 3
+
+
+def test_arguments_that_are_no_json_are_sent_as_text(chat):
+    chat.extend([said("user", "Go"), call(arguments='{"a": NaN}'), result()])
+    (use,) = chat.context().to_anthropic()["messages"][1]["content"]
+    assert use["input"] == {"input": '{"a": NaN}'}
+
+
+def test_an_envelope_of_the_callers_own_breaks_no_context(chat):
+    chat.extend([Message(role="user", text=it, envelope={"extra": "mine"}) for it in "ab"])
+    expected = [said("user", "a"), said("user", "b")]
+    assert chat.context().to_openai() == chat.context().to_anthropic()["messages"] == expected

@@ -400,3 +400,27 @@ def test_an_older_thread_gets_a_title_again_after_a_deletion(open_memory):
     memory.thread("a", resource_id="ada").pop()
     memory.observe("ada")
     assert memory.store.get_thread_by_id("a").title == "A title"
+
+
+def test_a_forgotten_message_gives_no_title(open_memory):
+    memory = open_memory(generate_title=True)
+    chat = memory.thread("t", resource_id="ada")
+    chat.add("user", "I have diabetes.")
+    chat.add("user", "I live in Lyon.")
+    memory.observe("ada", force=True)
+    memory.notes.forget(memory.notes.list("ada")[0].id, resource_id="ada")
+    memory.observe("ada")
+    assert memory.threads().items[0].title == "I live in Lyon"
+
+
+def test_what_is_amended_in_one_scope_is_not_quoted_as_pending_in_another(memory):
+    per_thread = memory.with_options(scope="thread")
+    for text in ("I have diabetes.", "I live in Lyon."):
+        per_thread.thread("t", resource_id="ada").add("user", text)
+    per_thread.observe("ada", force=True)
+    illness, town = memory.notes.list("ada")
+    memory.notes.forget(illness.id, resource_id="ada")
+    memory.notes.correct(town.id, "User lives in Porto", resource_id="ada")
+    context = memory.thread("new", resource_id="ada").context()
+    assert re.findall("diabetes|Lyon|Porto", context.memory_text) == ["Porto"]
+    assert context.omitted == 0

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from omstore.drivers.interface import Address
+from omstore.drivers.interface import Address, Span
 from omstore.engine.briefing import Briefing, listed, quotation
 from omstore.engine.context import Context
 from omstore.engine.turns import Turn, shortened, tokens_of, turns, uses_tools
@@ -15,6 +15,7 @@ from omstore.storage import messages, threads
 from omstore.storage.ledger import Generation, Ledger, state_at
 from omstore.storage.life import ResourceTransaction
 from omstore.storage.messages import Slot
+from omstore.storage.retraction import amendment_at
 from omstore.storage.transaction import PAGE
 from omstore.values.codec import Json
 from omstore.values.names import digest
@@ -94,7 +95,7 @@ class Assembly:
         self._add_recalled(recall(self._shown), self._shown)
         self._take([turn for turn in candidates if turn[-1].seq not in floor])
         dropped = {message.seq for turn in candidates for message in turn} - self._shown
-        omitted = len(dropped) + self._add_other_pending(wanted)
+        omitted = len(dropped) + self._add_other_pending(wanted, own)
         self._make_due(seq for seq in dropped if seq > self._ledger.state.cursor)
         return Context._trusted(
             system=system,
@@ -182,23 +183,34 @@ class Assembly:
         self._briefing.add(section, listed(entries))
         return len(entries)
 
-    def _add_other_pending(self, considered: set[int]) -> int:
+    def _add_other_pending(self, considered: set[int], read: list[Message]) -> int:
         """Adds the pending messages of other threads. Gives how many pending ones are left out."""
         ledger, cursor = self._ledger, self._ledger.state.cursor
-        span = messages.timeline_span(cursor, limit=_SLOTS_COUNTED, reverse=True)
-        slots = list(map(messages.to_slot, self._tx.fetch(span)[0]))
+        oldest, slots = min(considered, default=0), []
+        # A thread with notes of its own needs the timeline only to count what did not fit.
+        if not ledger.thread_key or any(cursor < each.seq < oldest for each in read):
+            stop = oldest if ledger.thread_key else None
+            span = messages.timeline_span(cursor, stop, limit=_SLOTS_COUNTED, reverse=True)
+            slots = list(map(messages.to_slot, self._tx.fetch(span)[0]))
         uncounted = slots[-1].seq - cursor - 1 if len(slots) == _SLOTS_COUNTED else 0
-        oldest = min(considered, default=0)
         own = [slot for slot in slots if slot.thread_key == self._key and slot.seq < oldest]
         others = [] if ledger.thread_key else [s for s in slots if s.thread_key != self._key]
         others += [slot for slot in reversed(ledger.redo()) if slot.seq not in self._shown]
+        amended = self._amendments(others)
+        others = [slot for slot in others if amended.get(slot.seq) != ""]
         loaded = messages.load(self._tx, self._affordable(others))
-        shown = self._add_entries(
-            "other_conversations", ((each, describe(each.parts)) for each in loaded), self._room
-        )
+        texts = ((each, amended.get(each.seq) or describe(each.parts)) for each in loaded)
+        shown = self._add_entries("other_conversations", texts, self._room)
         left_out = [slot.seq for slot in own + others[shown:] if slot.seq not in self._shown]
         self._make_due(left_out)
         return len(left_out) + (0 if ledger.thread_key else uncounted)
+
+    def _amendments(self, slots: list[Slot]) -> dict[int, str]:
+        """A message that is pending here may be corrected or forgotten in another scope."""
+        if not slots:
+            return {}
+        span = Span(*amendment_at(min(slot.seq for slot in slots)))
+        return {int(key): text for key, text in self._tx.scan(span)}
 
     def _affordable(self, slots: list[Slot]) -> list[Slot]:
         room = left = self._room

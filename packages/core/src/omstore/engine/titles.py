@@ -12,6 +12,7 @@ from omstore.errors import ModelError
 from omstore.models.conversations import Message
 from omstore.storage import messages, threads
 from omstore.storage.life import ResourceTransaction
+from omstore.storage.retraction import amendment_at
 from omstore.storage.transaction import numbered
 from omstore.values.names import digest
 
@@ -40,7 +41,13 @@ def find_untitled(tx: ResourceTransaction) -> Untitled:
     bodies = tx.peek_all([threads.body_at(key) for _, key in order])
     keys = [digest(body["id"]) for body in bodies if body and body["title"] is None]
     pages = tx.fetch(*(messages.thread_span(key, limit=_OPENING_MESSAGES) for key in keys))
-    found = [next(filter(_is_opening, messages.to_messages(page)), None) for page in pages]
+    candidates = [list(filter(_is_opening, messages.to_messages(page))) for page in pages]
+    tx.fetch(*(amendment_at(each.seq) for some in candidates for each in some))
+    # A title must not bring back what was corrected or forgotten.
+    found = [
+        next((each for each in some if tx.peek(amendment_at(each.seq)) is None), None)
+        for some in candidates
+    ]
     waiting = bool(found) and found[-1] is None and len(pages[-1]) < _OPENING_MESSAGES
     moves = any(found) or len(order) == _THREADS_AT_ONCE
     return Untitled(list(filter(None, found)), int(order[-1][0]) if moves else None, waiting)
@@ -54,8 +61,9 @@ def write_titles(shift: Shift, author: Author, untitled: Untitled) -> None:
         for opening, title in zip(untitled.openings, titles, strict=True):
             key = digest(opening.thread_id)
             body_at, slot_at = threads.body_at(key), messages.slot_at(opening.seq)
-            tx.fetch(body_at, slot_at)
-            if tx.get(slot_at) and (body := tx.get(body_at)) and body["title"] is None:
+            tx.fetch(body_at, slot_at, amendment := amendment_at(opening.seq))
+            stands = tx.get(slot_at) and tx.get(amendment) is None
+            if stands and (body := tx.get(body_at)) and body["title"] is None:
                 threads.derive(tx, key, title=title)
         tx.put(threads.TITLED_BELOW, untitled.mark)
 

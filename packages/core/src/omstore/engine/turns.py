@@ -16,6 +16,7 @@ from omstore.models.parts import (
 )
 from omstore.values.codec import Json, encode
 from omstore.values.tokens import count_tokens, first_tokens
+from omstore.wire.envelopes import extra_in
 
 Turn = list[Message]
 
@@ -29,7 +30,7 @@ def tokens_of(turn: Turn) -> int:
 
 def _tokens_beside(message: Message) -> int:
     """Of what is sent with the parts."""
-    extra = message.envelope.get("extra")
+    extra = extra_in(message)
     return count_tokens(message.name or "") + (count_tokens(encode(extra)) if extra else 0)
 
 
@@ -51,7 +52,7 @@ def turns(messages: list[Message]) -> Iterator[Turn]:
         if calls or results or exchange:
             exchange.append(message)
             answered = answered or results
-        elif message.parts or any(message.envelope.get("extra", {}).values()):
+        elif message.parts or any(extra_in(message).values()):
             yield [message]
     yield from _matched(exchange)
 

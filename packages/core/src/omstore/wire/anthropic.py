@@ -2,14 +2,15 @@
 
 import json
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any
 
 from omstore.models.conversations import Message
 from omstore.models.parts import ToolCall, call_in, describe, result_in, text_in, text_part
-from omstore.values.codec import Json
+from omstore.values.codec import Json, encode
 from omstore.values.names import digest
+from omstore.wire.envelopes import extra_in
 from omstore.wire.incoming import is_plain_text
 
 _OPENAI_FIELDS = frozenset(
@@ -23,12 +24,12 @@ def to_anthropic(system: str, messages: Iterable[Message]) -> Json:
     instructions = [system] if system else []
     written: list[Json] = []
     after_results = False
-    uses: Counter[str] = Counter()
+    ids = _CallIds()
     for message in messages:
         if message.role in ("system", "developer"):
             instructions.append(message.text)
             continue
-        blocks = [_numbered(block, uses) for part in message.parts if (block := _block(part))]
+        blocks = [ids.distinct(block) for part in message.parts if (block := _block(part))]
         if not blocks:
             continue
         if message.role == "tool" and after_results:
@@ -37,7 +38,7 @@ def to_anthropic(system: str, messages: Iterable[Message]) -> Json:
             continue
         after_results = message.role == "tool" and not is_plain_text(blocks)
         as_text = is_plain_text(blocks) and message.envelope.get("content") != "list"
-        extra = message.envelope.get("extra", {})
+        extra = extra_in(message)
         written.append(
             {
                 "role": "assistant" if message.role == "assistant" else "user",
@@ -50,14 +51,25 @@ def to_anthropic(system: str, messages: Iterable[Message]) -> Json:
     return {"system": "\n\n".join(instructions), "messages": written}
 
 
-def _numbered(block: Json, uses: Counter[str]) -> Json:
-    """The API refuses a call id that an earlier turn has used."""
-    if call := call_in(block):
-        uses[call.id] += 1
-        return block if uses[call.id] == 1 else {**block, "id": f"{call.id}_{uses[call.id]}"}
-    if (result := result_in(block)) and uses[result.id] > 1:
-        return {**block, "tool_use_id": f"{result.id}_{uses[result.id]}"}
-    return block
+class _CallIds:
+    """The API refuses an id that another call has used."""
+
+    def __init__(self) -> None:
+        self._uses: Counter[str] = Counter()
+        self._unanswered: dict[str, list[str]] = defaultdict(list)
+
+    def distinct(self, block: Json) -> Json:
+        if call := call_in(block):
+            id = call.id
+            while self._uses[id]:
+                self._uses[call.id] += 1
+                id = f"{call.id}_{self._uses[call.id]}"
+            self._uses[id] = 1
+            self._unanswered[call.id].append(id)
+            return {**block, "id": id}
+        if (result := result_in(block)) and (waiting := self._unanswered[result.id]):
+            return {**block, "tool_use_id": waiting.pop(0)}
+        return block
 
 
 def _block(part: Json) -> Json | None:
@@ -91,6 +103,7 @@ def _id(call_id: str) -> str:
 def _input(call: ToolCall) -> Any:
     try:
         arguments = json.loads(call.arguments_text or "{}")
+        encode(arguments)  # Python reads NaN and 1e999, which no request can hold.
     except (ValueError, RecursionError):
         arguments = call.arguments
     return arguments if isinstance(arguments, dict) else {"input": arguments}

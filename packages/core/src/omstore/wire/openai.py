@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from omstore.models.conversations import Message
 from omstore.models.parts import call_in, describe, result_in, text_in, text_part, to_parts
 from omstore.values.codec import Json
+from omstore.wire.envelopes import extra_in
 from omstore.wire.incoming import is_plain_text
 
 _REASONING = ("thinking", "redacted_thinking", "reasoning")
@@ -47,7 +48,7 @@ def _write(message: Message) -> Iterator[Json]:
             content.append(_content_part(part))
 
     name = {"name": _NOT_IN_A_NAME.sub("_", message.name)} if message.name else {}
-    extra = name | message.envelope.get("extra", {})
+    extra = name | extra_in(message)
     yield from (result | extra if message.role == "tool" else result for result in results)
     if message.parts and not (content or calls):
         return
