@@ -1,10 +1,13 @@
+import asyncio
 import json
+import threading
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from pydantic import BaseModel
 
-from omstore import AccessDeniedError, InvalidInputError, NotFoundError
+from omstore import AccessDeniedError, AsyncMemory, InvalidInputError, NotFoundError
+from omstore.aio.bridge import THREADS
 from omstore_conformance.samples import Compass
 from omstore_conformance.target import Clock
 
@@ -231,6 +234,13 @@ class TestFastPath:
         memory.episodes.save("ada", "b", embedding=[0, 1])
         assert path.process("ada", "b", embedding=[0, 1], store=False).is_novel is is_novel
 
+    def test_it_caches_again_after_reindexing(self, open_memory):
+        memory = open_memory(embedder=Compass())
+        path = memory.fast_path()
+        path.process("ada", "east")
+        memory.reindex(Compass("new", 4))
+        assert path.process("ada", "dawn").from_cache
+
 
 @pytest.mark.parametrize("text", ["It is on", "?!"])
 def test_a_repeat_without_any_search_term_is_not_novel(memory, text):
@@ -249,3 +259,52 @@ def test_working_memory_goes_with_a_thread_that_has_no_message_yet(memory, chat)
     memory.working.set("ada", "draft", thread_id="t")
     chat.delete()
     assert memory.working.get("ada", thread_id="t") is None
+
+
+@pytest.mark.parametrize(
+    "slip",
+    [
+        lambda it: it.knowledge.get_or_compute("k", "no function"),
+        lambda it: it.knowledge.get_or_compute("k", pytest.fail, visibility="everyone"),
+        lambda it: it.knowledge.get_or_compute("k", pytest.fail, ttl=-1),
+        lambda it: it.knowledge.query(type=5),
+        lambda it: it.knowledge.refresh("id", fingerprint=5),
+        lambda it: it.episodes.save("ada", "x", metadata={"a": float("nan")}),
+    ],
+)
+def test_a_slip_is_refused_before_anything_is_done(memory, slip):
+    with pytest.raises(InvalidInputError):
+        slip(memory)
+    assert memory.resources().items == []
+
+
+def test_a_tool_gives_only_the_start_of_a_long_value(memory):
+    knowledge = memory.knowledge.as_user("ada")
+    knowledge.put("short", {"a": "word"})
+    knowledge.put("long", ["word"] * 5000)
+    found = json.loads(memory.tools("ada")["search_knowledge"]({"query": "word"}))
+    values = {each["key"]: each["value"] for each in found}
+    assert values["short"] == {"a": "word"}
+    assert values["long"].startswith('["word",') and len(values["long"]) < 3000
+
+
+def test_an_embedder_that_hangs_keeps_no_append_waiting(memory):
+    released = threading.Event()
+
+    class Hanging(Compass):
+        def embed(self, text):
+            released.wait()
+            return super().embed(text)
+
+    async def run():
+        async with AsyncMemory(memory.store, embedder=Hanging(), options=memory.options) as it:
+            await (chat := it.thread("t", resource_id="ada")).add("user", "east")
+            searches = asyncio.gather(*(it.recall("x", resource_id="ada") for _ in range(THREADS)))
+            try:
+                await asyncio.sleep(0)
+                await asyncio.wait_for(chat.add("user", "north"), 60)
+            finally:
+                released.set()
+                await searches
+
+    asyncio.run(run())

@@ -246,3 +246,12 @@ def test_the_evaluation_reads_longmemeval_and_judges_answers(memory):
 def test_a_message_from_the_end_of_time_is_found(memory):
     store(memory, "zebra", created_at=datetime.max.replace(tzinfo=UTC))
     assert found(memory, "zebra in May 2024") == ["zebra"]
+
+
+def test_notes_are_searched_with_the_new_embedder_after_reindexing(open_memory):
+    memory = open_memory(embedder=Compass("old"))
+    store(memory, "I live up north now", "I travel east often")
+    memory.observe("ada", force=True)
+    memory.notes.search("dawn", resource_id="ada")
+    memory.reindex(Compass("new", 4))
+    assert "east" in memory.notes.search("dawn", resource_id="ada")[0].text

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from omstore.errors import InvalidInputError
@@ -27,7 +27,7 @@ class Tool:
     description: str
     parameters: Json
     """A JSON Schema."""
-    _run: Callable[[Json], Any]
+    _run: Callable[[Json], Any] = field(repr=False)
 
     def __call__(self, arguments: str | Mapping[str, Any]) -> str:
         try:
@@ -62,13 +62,20 @@ def _text(description: str) -> Json:
     return {"type": "string", "description": description}
 
 
+def _brief(value: Any) -> Any:
+    """The value, or the start of its text if it would flood a prompt."""
+    text = value if isinstance(value, str) else encode(value)
+    start = first_tokens(text, _RESULT_TOKENS)
+    return value if start == text else start + "…"
+
+
 def recall_tool(recall: Callable[[str], list[Hit]]) -> Tool:
     def run(arguments: Json) -> Any:
         return [
             {
                 "date": hit.message.created_at.date().isoformat(),
                 "speaker": hit.message.name or hit.message.role,
-                "text": first_tokens(hit.text, _RESULT_TOKENS),
+                "text": _brief(hit.text),
             }
             for hit in recall(arguments["query"])
         ]
@@ -101,7 +108,7 @@ def working_memory_tool(
 def knowledge_tools(knowledge: Knowledge) -> list[Tool]:
     def search(arguments: Json) -> Any:
         entries = knowledge.query(pattern=arguments["query"], limit=10)
-        return [{"key": it.key, "value": it.value, "tags": it.tags} for it in entries]
+        return [{"key": it.key, "value": _brief(it.value), "tags": it.tags} for it in entries]
 
     def save(arguments: Json) -> Any:
         knowledge.put(arguments["key"], arguments["value"], arguments.get("tags") or ())

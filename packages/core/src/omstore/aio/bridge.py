@@ -5,13 +5,18 @@ import contextvars
 import functools
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
+from typing import Any, Concatenate, Generic, Literal, ParamSpec, TypeVar, get_args
 
 from omstore.values.forks import after_fork
 
 P = ParamSpec("P")
 S = TypeVar("S")
 T = TypeVar("T")
+
+Lane = Literal["quick", "search", "slow"]
+"""Each has threads of its own, so that `add` and `context` never queue behind calls that wait for
+an embedder, nor those behind calls that wait for a language model.
+"""
 
 THREADS = 32
 
@@ -24,16 +29,16 @@ class Bridge:
         after_fork(self._reset)
 
     def _reset(self) -> None:
-        self._quick = ThreadPoolExecutor(THREADS, "omstore-async")
-        # Calls that wait for a model must not take the threads that `add` and `context` need.
-        self._slow = ThreadPoolExecutor(THREADS, "omstore-async-slow")
+        self._executors = {
+            lane: ThreadPoolExecutor(THREADS, f"omstore-async-{lane}") for lane in get_args(Lane)
+        }
 
-    async def run(self, call: Callable[[], T], *, slow: bool = False) -> T:
-        executor, context = self._slow if slow else self._quick, contextvars.copy_context()
+    async def run(self, call: Callable[[], T], lane: Lane = "quick") -> T:
+        executor, context = self._executors[lane], contextvars.copy_context()
         return await asyncio.get_running_loop().run_in_executor(executor, context.run, call)
 
     def release_threads(self) -> None:
-        executors = self._quick, self._slow
+        executors = self._executors.values()
         self._reset()
         for executor in executors:
             executor.shutdown(wait=False)
@@ -46,12 +51,12 @@ class Wrapper(Generic[S]):
 
 
 def awaited(
-    method: Callable[Concatenate[S, P], T], *, slow: bool = False
+    method: Callable[Concatenate[S, P], T], lane: Lane = "quick"
 ) -> Callable[Concatenate[Any, P], Coroutine[Any, Any, T]]:
     """The method of a `Wrapper` that awaits `method` on what it wraps."""
 
     @functools.wraps(method)
     async def call(self: Wrapper[S], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return await self._bridge.run(lambda: method(self._wrapped, *args, **kwargs), slow=slow)
+        return await self._bridge.run(lambda: method(self._wrapped, *args, **kwargs), lane)
 
     return call

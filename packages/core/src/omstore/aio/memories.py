@@ -13,7 +13,7 @@ from omstore.models.memories import CacheStats
 
 class AsyncNotes(Wrapper[Notes]):
     list = awaited(Notes.list)
-    search = awaited(Notes.search)
+    search = awaited(Notes.search, "search")
     correct = awaited(Notes.correct)
     forget = awaited(Notes.forget)
 
@@ -40,9 +40,9 @@ class AsyncKnowledge(Wrapper[Knowledge]):
     forget = awaited(Knowledge.forget)
     share = awaited(Knowledge.share)
     refresh = awaited(Knowledge.refresh)
-    get_or_compute = awaited(Knowledge.get_or_compute, slow=True)
+    get_or_compute = awaited(Knowledge.get_or_compute, "slow")
     record_outcome = awaited(Knowledge.record_outcome)
-    sync = awaited(Knowledge.sync, slow=True)
+    sync = awaited(Knowledge.sync, "slow")
 
     def as_user(self, user: str, *, team: str | None = None) -> "AsyncKnowledge":
         return AsyncKnowledge(self._wrapped.as_user(user, team=team), self._bridge)
@@ -52,11 +52,11 @@ class AsyncKnowledge(Wrapper[Knowledge]):
 
 
 class AsyncEpisodes(Wrapper[Episodes]):
-    save = awaited(Episodes.save)
+    save = awaited(Episodes.save, "search")
     get = awaited(Episodes.get)
     query_by_time = awaited(Episodes.query_by_time)
-    find_similar = awaited(Episodes.find_similar)
-    is_novel = awaited(Episodes.is_novel)
+    find_similar = awaited(Episodes.find_similar, "search")
+    is_novel = awaited(Episodes.is_novel, "search")
 
 
 class AsyncHeuristics(Wrapper[Heuristics]):
@@ -70,7 +70,7 @@ class AsyncHeuristics(Wrapper[Heuristics]):
 
 
 class AsyncFastPath(Wrapper[FastPath]):
-    process = awaited(FastPath.process)
+    process = awaited(FastPath.process, "search")
 
     def stats(self) -> CacheStats:
         return self._wrapped.stats()

@@ -12,6 +12,7 @@ from omstore.memory import Memory
 from omstore.models.options import Options
 from omstore.storage.store import Location, Store
 from omstore.tools import Tool
+from omstore.values.checks import check_type
 from omstore.values.codec import Json
 from omstore.values.times import Clock
 from omstore.vectors.store import VectorLocation
@@ -83,12 +84,12 @@ class AsyncMemory(Wrapper[Memory]):
 
     threads = awaited(Memory.threads)
     resources = awaited(Memory.resources)
-    observe = awaited(Memory.observe, slow=True)
-    run_pending = awaited(Memory.run_pending, slow=True)
-    recall = awaited(Memory.recall)
-    reindex = awaited(Memory.reindex, slow=True)
+    observe = awaited(Memory.observe, "slow")
+    run_pending = awaited(Memory.run_pending, "slow")
+    recall = awaited(Memory.recall, "search")
+    reindex = awaited(Memory.reindex, "slow")
     erase = awaited(Memory.erase)
-    prune = awaited(Memory.prune, slow=True)
+    prune = awaited(Memory.prune, "slow")
     tenants = awaited(Memory.tenants)
     drop_tenant = awaited(Memory.drop_tenant)
     stats = awaited(Memory.stats)
@@ -96,12 +97,19 @@ class AsyncMemory(Wrapper[Memory]):
     def thread(self, thread_id: str, *, resource_id: str) -> AsyncChat:
         return AsyncChat(self._wrapped.thread(thread_id, resource_id=resource_id), self._bridge)
 
-    def fast_path(self, **settings: Any) -> memories.AsyncFastPath:
-        return memories.AsyncFastPath(self._wrapped.fast_path(**settings), self._bridge)
+    def fast_path(
+        self, *, capacity: int = 10_000, threshold: float = 0.85, max_staleness: float = 1.0
+    ) -> memories.AsyncFastPath:
+        path = self._wrapped.fast_path(
+            capacity=capacity, threshold=threshold, max_staleness=max_staleness
+        )
+        return memories.AsyncFastPath(path, self._bridge)
 
-    def tools(self, resource_id: str, **settings: Any) -> dict[str, Tool]:
+    def tools(
+        self, resource_id: str, *, thread_id: str | None = None, team: str | None = None
+    ) -> dict[str, Tool]:
         """The same tools. They block, so call each through `asyncio.to_thread`."""
-        return self._wrapped.tools(resource_id, **settings)
+        return self._wrapped.tools(resource_id, thread_id=thread_id, team=team)
 
     def tenant(self, name: str) -> Self:
         return self._view(self._wrapped.tenant(name))
@@ -114,11 +122,11 @@ class AsyncMemory(Wrapper[Memory]):
 
     async def export(self, resource_id: str | None = None) -> list[Json]:
         """As a list. To stream a large tenant, use `Memory.export` in a thread."""
-        return await self._bridge.run(lambda: list(self._wrapped.export(resource_id)), slow=True)
+        return await self._bridge.run(lambda: list(self._wrapped.export(resource_id)), "slow")
 
     async def close(self, timeout: float | None = None) -> None:
         if not self._wrapped._is_view:
-            await self._bridge.run(lambda: self._wrapped.close(timeout), slow=True)
+            await self._bridge.run(lambda: self._wrapped.close(timeout), "slow")
             self._bridge.release_threads()
 
     async def __aenter__(self) -> Self:
@@ -127,3 +135,10 @@ class AsyncMemory(Wrapper[Memory]):
 
     async def __aexit__(self, *exception: object) -> None:
         await self.close()
+
+
+def synchronous(memory: Memory | AsyncMemory) -> Memory:
+    """The `Memory` that does the work of either, so that an adapter is written once."""
+    return (
+        memory._wrapped if isinstance(memory, AsyncMemory) else check_type(memory, Memory, "memory")
+    )

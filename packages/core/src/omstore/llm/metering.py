@@ -30,7 +30,7 @@ class Reading:
 class Meter:
     def __init__(self, listener: Listener | None) -> None:
         if listener is not None:
-            _check_function(listener, "on_model_call")
+            check_function(listener, "on_model_call")
         self._listener = listener
 
     @contextmanager
@@ -72,7 +72,7 @@ class Meter:
 class MeteredModel:
     def __init__(self, model: str | ModelFunction, meter: Meter) -> None:
         self._owned = _from_name(model) if isinstance(model, str) else None
-        self._function = self._owned or _check_function(model, "model")
+        self._function = self._owned or check_function(model, "model")
         function = self._function
         self._name = str(getattr(function, "name", getattr(function, "__name__", "callable")))
         self._meter = meter
@@ -104,7 +104,7 @@ def _from_name(model: str) -> ProviderModel:
     return _PROVIDERS[provider](name)
 
 
-def _check_function(function: Any, what: str) -> Callable[..., Any]:
+def check_function(function: Any, what: str) -> Callable[..., Any]:
     if not callable(function) or inspect.iscoroutinefunction(function):
         raise InvalidInputError(f"{what} must be a plain function. It runs in a worker thread.")
     return function  # type: ignore[no-any-return]

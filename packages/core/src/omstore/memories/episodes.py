@@ -19,14 +19,7 @@ from omstore.storage.segments import counter_at, vector_at
 from omstore.storage.tenant import Tenant
 from omstore.storage.transaction import PAGE, numbered
 from omstore.values.checks import check_count, check_id, check_number, check_type
-from omstore.values.codec import (
-    Json,
-    check_object,
-    check_size,
-    check_value,
-    content_size,
-    copy_json,
-)
+from omstore.values.codec import Json, check_object, check_value, copy_json
 from omstore.values.directions import check_vector, pack_vector
 from omstore.values.names import new_id
 from omstore.values.times import check_time, stamp
@@ -69,16 +62,15 @@ class Episodes:
     ) -> Json:
         if content is None or not text_of_content(check_value(content, "content")).strip():
             raise InvalidInputError("content must not be empty.")
-        body = {
+        check_value(outcome, "outcome")
+        return {
             "resource_id": resource.id,
             "content": content,
             "type": check_id(type, "type"),
             "outcome": None if outcome is None else check_type(outcome, str, "outcome"),
             "timestamp": stamp(self._tenant.now() if at is None else check_time(at, "timestamp")),
-            "metadata": check_object(metadata, "metadata"),
+            "metadata": check_value(check_object(metadata, "metadata"), "metadata"),
         }
-        check_size(content_size([body["outcome"], body["metadata"]]), "The metadata")
-        return body
 
     def _store(self, resource: Resource, body: Json, vector: list[float] | None) -> Episode:
         space = self._semantics.space(self._tenant, len(vector)) if vector else None

@@ -192,7 +192,7 @@ class FastPath:
 
         if self._matrix is None:
             self._matrix = np.zeros((self._capacity, len(vector)), np.float32)
-        if len(vector) != self._matrix.shape[1]:  # The tenant was reindexed.
+        if len(vector) != self._matrix.shape[1]:  # Another process has reindexed the tenant.
             return
         row = self._written % self._capacity
         if evicted := self._by_number.get(int(self._owners[row])):
@@ -214,3 +214,5 @@ class FastPath:
             if tenant == self._tenant.name:
                 for each in list(self._known) if resource_id is None else [resource_id]:
                     self._drop(each)
+                if resource_id is None:
+                    self._matrix = None  # The next vectors may have another size.

@@ -23,7 +23,8 @@ PARTITION = "heuristics"
 EDITION = (Kind.COUNTERS, "heuristics")
 """Every change rewrites it, so one small read tells whether a cached rulebook is current."""
 
-_rulebooks: Cache[str, "Rulebook"] = Cache(200_000)
+# One for each tenant of each connection, with its edition, which is never given twice.
+_rulebooks: Cache[tuple[int, str], tuple[str, "Rulebook"]] = Cache(200_000)
 
 
 class Rulebook:
@@ -113,11 +114,12 @@ class Heuristics:
         def read(tx: Transaction) -> Rulebook:
             if (edition := tx.peek(EDITION)) is None:
                 return Rulebook([])
-            if (rulebook := _rulebooks.get(edition)) is None:
+            key = id(self._tenant.connection), self._tenant.name
+            if (cached := _rulebooks.get(key)) is None or cached[0] != edition:
                 # It may be newer than its edition, which nobody asks for once that is outdated.
                 bodies = [body for _, body in tx.scan(Span(Kind.HEURISTICS))]
-                _rulebooks.put(edition, rulebook := Rulebook(bodies), len(bodies) + 1)
-            return rulebook
+                _rulebooks.put(key, cached := (edition, Rulebook(bodies)), len(bodies) + 1)
+            return cached[1]
 
         return self._tenant.transact(PARTITION, read)
 

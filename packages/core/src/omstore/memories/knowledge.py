@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any, get_args
 
 from omstore.errors import AccessDeniedError, InvalidInputError, NotFoundError
+from omstore.llm.metering import check_function
 from omstore.memories import knowledge_rows as rows
 from omstore.memories.knowledge_rows import PARTITION, UNUSED, Viewer, entry_at, to_entry, use_at
 from omstore.memories.knowledge_sync import sync
@@ -55,18 +56,25 @@ class Knowledge:
         visibility: Visibility = "private",
     ) -> str:
         """Store an entry in place of the caller's own with this key, and give its id."""
-        id, now = self._viewer.id_of(check_id(key, "key")), self._tenant.now()
-        fields = {
-            "id": id,
+        return self._put(self._described(key, tags, type, fingerprint, visibility), value, ttl)
+
+    def _described(
+        self, key: str, tags: Any, type: str, fingerprint: str | None, visibility: Visibility
+    ) -> Json:
+        return {
+            "id": self._viewer.id_of(check_id(key, "key")),
             "key": key,
-            "value": check_value(value, "value"),
-            "tags": _checked_tags(tags),
+            "tags": check_value(_checked_tags(tags), "tags"),
             "type": check_id(type, "type"),
-            "fingerprint": None if fingerprint is None else check_id(fingerprint, "fingerprint"),
+            "fingerprint": _checked_fingerprint(fingerprint),
             "owner": self._viewer.user,
-            "expires": expires_at(now, ttl),
             **self._audience(visibility),
         }
+
+    def _put(self, described: Json, value: Any, ttl: Ttl | None) -> str:
+        id: str = described["id"]
+        now = self._tenant.now()
+        fields = described | {"value": check_value(value, "value"), "expires": expires_at(now, ttl)}
 
         def write(tx: Transaction) -> None:
             at, old = rows.next_stamp(tx, id, now), expiry.alive(tx.get(entry_at(id)), now)
@@ -108,6 +116,8 @@ class Knowledge:
         words = check_type("" if pattern is None else pattern, str, "pattern").casefold().split()
         start = "" if since is None else stamp(check_time(since, "since"))
         count = None if limit is None else check_count(limit, "limit")
+        if type is not None:
+            check_id(type, "type")
 
         def matches(body: Json) -> bool:
             searched = [body["key"], body["tags"], body["value"]] if words else ""
@@ -151,15 +161,14 @@ class Knowledge:
         An expired one never is. A `discovery.*` must also have this fingerprint, and a
         `pattern.*` a success rate above 0.9, unless a rule is registered for the type.
         """
+        _checked_fingerprint(fingerprint)
         ids, now = iter([check_id(id, "id")]), self._tenant.now()
         found = rows.load(self._tenant.begin(PARTITION), ids, self._viewer, now)
         return any(self._is_fresh(to_entry(body, use), fingerprint) for body, use in found)
 
     def register_rule(self, type: str, rule: FreshnessRule) -> None:
         """Let `rule(entry, fingerprint)` decide freshness for a type, in this `Memory`."""
-        if not callable(rule):
-            raise InvalidInputError("rule must be a function of an entry and a fingerprint.")
-        self._rules[check_id(type, "type")] = rule
+        self._rules[check_id(type, "type")] = check_function(rule, "rule")
 
     def get_or_compute(
         self,
@@ -176,13 +185,16 @@ class Knowledge:
         none, `compute()` gives it, and it is put.
         """
         tx, now = self._tenant.begin(PARTITION), self._tenant.now()
-        found = list(rows.with_key(tx, self._viewer, check_id(key, "key"), now))
+        # A slip is refused before the computation, whose result it would waste.
+        described = self._described(key, tags, type, fingerprint, visibility)
+        check_function(compute, "compute")
+        expires_at(now, ttl)
+        found = list(rows.with_key(tx, self._viewer, key, now))
         found.sort(key=lambda it: (self._viewer.owns(it[0]), it[0]["updated_at"]), reverse=True)
         for entry in (to_entry(body, use) for body, use in found if body["type"] == type):
             if self._is_fresh(entry, fingerprint) and self.get(entry.id):
                 return entry.value
-        value = compute()
-        self.put(key, value, tags, ttl, type=type, fingerprint=fingerprint, visibility=visibility)
+        self._put(described, value := compute(), ttl)
         return value
 
     def record_outcome(self, id: str, success: bool) -> KnowledgeEntry:
@@ -275,6 +287,10 @@ class Knowledge:
 
 def _no_such_entry() -> NotFoundError:
     return NotFoundError("There is no entry with this id.")
+
+
+def _checked_fingerprint(fingerprint: Any) -> str | None:
+    return None if fingerprint is None else check_id(fingerprint, "fingerprint")
 
 
 def _checked_tags(tags: Any) -> list[str]:

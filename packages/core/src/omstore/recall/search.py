@@ -148,10 +148,11 @@ class Searcher:
     def _near_texts(self, resource: Resource, text: str, texts: Sequence[str]) -> Near:
         if not ((embedder := self.semantics.embedder) and texts and text.strip()):
             return
-        keys = [digest(ascii([resource.partition, each])) for each in texts]
-        packed = {place: self._note_vectors.get(key) for place, key in enumerate(keys)}
-        missing = [place for place, vector in packed.items() if vector is None]
         with or_keywords_alone():
+            source = resource.partition, embedder.name, embedder.dimensions
+            keys = [digest(ascii([source, each])) for each in texts]
+            packed = {place: self._note_vectors.get(key) for place, key in enumerate(keys)}
+            missing = [place for place, vector in packed.items() if vector is None]
             asked = [text, *(texts[place] for place in missing)]
             query, *vectors = embedder.texts(asked, resource.tenant.name, resource.id)
             for place, vector in zip(missing, vectors, strict=True):
