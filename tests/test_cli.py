@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from omstore import diagnose
+from omstore import configured_url, diagnose
 from omstore.cli import main
 from tests.importing import SEEDS
 
@@ -123,8 +123,27 @@ def test_stores_doctor_and_completion(run):
         ("erase ada --yes --url typo.db", 2),
         ("prune --before 2024030812 --yes", 2),
         ("copy omstore.db other.db --tenant typo", 1),
+        ("copy omstore.db typo.db --tenant=", 2),
+        ("erase ada --yes --url=", 2),
+        ("export --url typo.db -o backup.jsonl", 2),
+        ("knowledge export --url typo.db", 2),
+        ("knowledge put k v --user=", 2),
+        ("observations ada --thread=", 2),
+        ("threads --limit 99999999999999999999", 2),
+        pytest.param("import " + "a" * 5000, 2, id="a name that is too long"),
     ],
 )
 def test_a_slip_is_refused_and_loses_nothing(run, filled, command, code):
     run(*command.split(), code=code)
     assert run("stats", "--json")["messages"] == 1 and not Path("typo.db").exists()
+
+
+@pytest.mark.parametrize("url", ["", "~no-such-user/memory.db"])
+def test_a_configured_url_that_names_nothing_is_refused(run, url):
+    Path("omstore.toml").write_text(f'url = "{url}"')
+    assert "omstore.toml" in run("stats", code=1).err
+
+
+def test_a_deleted_working_directory_holds_no_configuration(run, tmp_path):
+    tmp_path.rmdir()
+    assert configured_url() is None

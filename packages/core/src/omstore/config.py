@@ -13,7 +13,10 @@ def configured_url() -> str | None:
     """The URL that `Memory()` would open, if there is one."""
     if url := os.environ.get("OMSTORE_URL"):
         return url
-    here = Path.cwd()
+    try:
+        here = Path.cwd()
+    except OSError:  # It was deleted, so no file is in it or above it.
+        return None
     for folder in (here, *here.parents):
         for name, table in (("omstore.toml", ()), ("pyproject.toml", ("tool", "omstore"))):
             if (settings := _read(folder / name, table)) is not None:
@@ -31,11 +34,11 @@ def require_url() -> str:
 
 
 def _read(path: Path, table: tuple[str, ...]) -> Any:
-    if not path.is_file():
-        return None
-    import tomllib
-
     try:
+        if not path.is_file():
+            return None
+        import tomllib
+
         settings: Any = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise ConfigError(f"Cannot read {path}: {error}") from None
@@ -48,9 +51,12 @@ def _url_in(settings: Any, path: Path) -> str:
     if not (
         isinstance(settings, dict)
         and settings
-        and all(key in _KEYS and isinstance(value, str) for key, value in settings.items())
+        and all(key in _KEYS and isinstance(it, str) and it for key, it in settings.items())
     ):
         raise ConfigError(f'{path} takes url = "..." or store = "...", and nothing else.')
     url: str = settings.get("url") or f"{settings.get('store')}://"
     # A path is relative to the file, so that every working directory finds the same database.
-    return url if "://" in url else str(path.parent / Path(url).expanduser())
+    try:
+        return url if "://" in url else str(path.parent / Path(url).expanduser())
+    except RuntimeError:
+        raise ConfigError(f"The url in {path} names a home folder that does not exist.") from None

@@ -1,5 +1,6 @@
 """What is installed, and whether a store is fit for use."""
 
+import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
@@ -46,9 +47,7 @@ def diagnose(url: Location = None, *, tenant: str = "default") -> list[Finding]:
             subject, connection = "durability", store._tenant.connection
             findings += connection.attempt(connection.driver.diagnose)
     except OmstoreError as error:
-        is_format = isinstance(error, UnsupportedError) and "version" in f"{error}".replace(
-            "format", "version"
-        )
+        is_format = isinstance(error, UnsupportedError) and re.search("format|version", str(error))
         findings.append(Finding("format" if is_format else subject, False, str(error)))
     return findings
 

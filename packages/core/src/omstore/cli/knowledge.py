@@ -1,36 +1,65 @@
 """The knowledge commands. Each acts as one caller, and shows only what that caller may see."""
 
+import inspect
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import typer
 
 from omstore.cli.moving import Output, fail_on, write_lines
-from omstore.cli.options import AsJson, Tenant, Url, open_memory
+from omstore.cli.options import AsJson, Tenant, Url, existing_url, open_memory
 from omstore.cli.output import say, say_json, show
 from omstore.errors import InvalidInputError, NotFoundError
 from omstore.memories.knowledge import Knowledge
+from omstore.models.memories import Visibility
 from omstore.transfer.conversation import a_time
 from omstore.transfer.knowledge import export_knowledge, import_knowledge
 from omstore.values.codec import encode
 
-User = Annotated[str | None, typer.Option(envvar="OMSTORE_USER", help="The caller.")]
-Team = Annotated[str | None, typer.Option(envvar="OMSTORE_TEAM", help="The caller's team.")]
+Command = Callable[..., None]
 Tags = Annotated[list[str] | None, typer.Option("--tag", help="May be given several times.")]
+
+_VISIBILITIES = "private, team, organization or public."
 
 app = typer.Typer(no_args_is_help=True, help="What agents have found out.", rich_markup_mode=None)
 
 
 @contextmanager
-def _open(url: str | None, tenant: str, user: str | None, team: str | None) -> Iterator[Knowledge]:
-    if team and not user:
+def _as_caller(
+    user: Annotated[str | None, typer.Option(envvar="OMSTORE_USER", help="The caller.")] = None,
+    team: Annotated[
+        str | None, typer.Option(envvar="OMSTORE_TEAM", help="The caller's team.")
+    ] = None,
+    url: Url = None,
+    tenant: Tenant = "default",
+) -> Iterator[Knowledge]:
+    if team is not None and user is None:
         raise InvalidInputError("--team needs --user.")
     with open_memory(url, tenant) as memory:
-        yield memory.knowledge.as_user(user, team=team) if user else memory.knowledge
+        yield memory.knowledge if user is None else memory.knowledge.as_user(user, team=team)
+
+
+def _command(name: str, *, needs_store: bool = False) -> Callable[[Command], Command]:
+    """Registers a function of the caller's `Knowledge`, with the options of `_as_caller` added."""
+    shared = inspect.signature(_as_caller).parameters
+
+    def register(function: Command) -> Command:
+        @wraps(function)
+        def run(**arguments: Any) -> None:
+            if needs_store:
+                arguments["url"] = existing_url(arguments["url"])
+            with _as_caller(**{option: arguments.pop(option) for option in shared}) as knowledge:
+                function(knowledge, **arguments)
+
+        _, *own = inspect.signature(function).parameters.values()
+        vars(run)["__signature__"] = inspect.Signature([*own, *shared.values()])
+        return app.command(name)(run)
+
+    return register
 
 
 def _text(value: Any) -> str:
@@ -41,58 +70,41 @@ def _missing() -> NotFoundError:
     return NotFoundError("There is no entry with this id that the caller may see.")
 
 
-@app.command()
+@_command("search")
 def search(
+    knowledge: Knowledge,
     pattern: Annotated[str, typer.Argument(help="Words that must all occur.")] = "",
     tags: Tags = None,
     since: Annotated[str | None, typer.Option(help="A date or time.")] = None,
     limit: Annotated[int, typer.Option(min=0)] = 100,
-    user: User = None,
-    team: Team = None,
-    url: Url = None,
-    tenant: Tenant = "default",
     as_json: AsJson = False,
 ) -> None:
     """List entries, the last changed first."""
-    with _open(url, tenant, user, team) as knowledge:
-        found = knowledge.query(tags, pattern, a_time(since), limit)
+    found = knowledge.query(tags, pattern, a_time(since), limit)
     rows = (
         (it.id, it.key, it.visibility, " ".join(it.tags), _text(it.value)[:200]) for it in found
     )
     show(found, as_json, ("id", "key", "visibility", "tags", "value"), rows)
 
 
-@app.command("show")
-def show_entry(
-    id: str,
-    user: User = None,
-    team: Team = None,
-    url: Url = None,
-    tenant: Tenant = "default",
-    as_json: AsJson = False,
-) -> None:
+@_command("show")
+def show_entry(knowledge: Knowledge, id: str, as_json: AsJson = False) -> None:
     """Show one entry."""
-    with _open(url, tenant, user, team) as knowledge:
-        if (entry := knowledge.get(id)) is None:
-            raise _missing()
+    if (entry := knowledge.get(id)) is None:
+        raise _missing()
     show(entry, as_json, ("field", "value"), (vars(entry) | {"value": _text(entry.value)}).items())
 
 
-@app.command()
+@_command("put")
 def put(
+    knowledge: Knowledge,
     key: str,
     value: Annotated[str, typer.Argument(help="A JSON object or list, or else text.")],
     tags: Tags = None,
     ttl: Annotated[float | None, typer.Option(help="Seconds.")] = None,
     type: str = "team.knowledge",
     fingerprint: str | None = None,
-    visibility: Annotated[
-        str, typer.Option(help="private, team, organization or public.")
-    ] = "private",
-    user: User = None,
-    team: Team = None,
-    url: Url = None,
-    tenant: Tenant = "default",
+    visibility: Annotated[str, typer.Option(help=_VISIBILITIES)] = "private",
     as_json: AsJson = False,
 ) -> None:
     """Store an entry, and print its id."""
@@ -100,98 +112,54 @@ def put(
         parsed = json.loads(value) if value.lstrip().startswith(("{", "[")) else value
     except (ValueError, RecursionError):
         parsed = value
-    with _open(url, tenant, user, team) as knowledge:
-        store: Any = partial(knowledge.put, type=type, fingerprint=fingerprint)
-        id = store(key, parsed, tags, ttl, visibility=visibility)
+    audience = cast(Visibility, visibility)
+    id = knowledge.put(
+        key, parsed, tags or (), ttl, type=type, fingerprint=fingerprint, visibility=audience
+    )
     say_json({"id": id}) if as_json else say(id)
 
 
-@app.command()
-def forget(
-    id: str, user: User = None, team: Team = None, url: Url = None, tenant: Tenant = "default"
-) -> None:
+@_command("forget")
+def forget(knowledge: Knowledge, id: str) -> None:
     """Remove one of the caller's entries."""
-    with _open(url, tenant, user, team) as knowledge:
-        if not knowledge.forget(id):
-            raise _missing()
+    if not knowledge.forget(id):
+        raise _missing()
 
 
-@app.command()
+@_command("share")
 def share(
-    id: str,
-    visibility: Annotated[str, typer.Argument(help="private, team, organization or public.")],
-    user: User = None,
-    team: Team = None,
-    url: Url = None,
-    tenant: Tenant = "default",
+    knowledge: Knowledge, id: str, visibility: Annotated[str, typer.Argument(help=_VISIBILITIES)]
 ) -> None:
     """Set who sees one of the caller's entries."""
-    with _open(url, tenant, user, team) as knowledge:
-        knowledge.share(id, visibility)  # type: ignore[arg-type]
+    knowledge.share(id, cast(Visibility, visibility))
 
 
-@app.command()
-def export(
-    output: Output = None,
-    user: User = None,
-    team: Team = None,
-    url: Url = None,
-    tenant: Tenant = "default",
-) -> None:
+@_command("export", needs_store=True)
+def export(knowledge: Knowledge, output: Output = None) -> None:
     """Write the entries as JSON Lines."""
-    with _open(url, tenant, user, team) as knowledge:
-        write_lines(export_knowledge(knowledge), output)
+    write_lines(export_knowledge(knowledge), output)
 
 
-@app.command("import")
-def import_(
-    file: Path,
-    user: User = None,
-    team: Team = None,
-    url: Url = None,
-    tenant: Tenant = "default",
-    as_json: AsJson = False,
-) -> None:
+@_command("import")
+def import_(knowledge: Knowledge, file: Path, as_json: AsJson = False) -> None:
     """Put a file's entries, as the caller's own."""
-    with _open(url, tenant, user, team) as knowledge:
-        report = import_knowledge(knowledge, file)
-    show(
-        report,
-        as_json,
-        ("result", "count"),
-        [(name, sum(getattr(report, name).values())) for name in ("added", "unchanged", "skipped")],
-    )
+    report = import_knowledge(knowledge, file)
+    rows = ((it, sum(getattr(report, it).values())) for it in ("added", "unchanged", "skipped"))
+    show(report, as_json, ("result", "count"), rows)
     fail_on(report.problems, report.problem_count)
 
 
-@app.command()
-def sync(
-    organization_url: str,
-    user: User = None,
-    team: Team = None,
-    url: Url = None,
-    tenant: Tenant = "default",
-    as_json: AsJson = False,
-) -> None:
+@_command("sync")
+def sync(knowledge: Knowledge, organization_url: str, as_json: AsJson = False) -> None:
     """Exchange shared entries with the organization's store."""
-    with (
-        _open(url, tenant, user, team) as knowledge,
-        open_memory(organization_url, tenant) as other,
-    ):
-        report = knowledge.sync(other)
+    with open_memory(organization_url, knowledge._tenant.name) as organization:
+        report = knowledge.sync(organization)
     show(report, as_json, ("direction", "entries"), report)
 
 
-@app.command()
-def stats(
-    user: User = None,
-    team: Team = None,
-    url: Url = None,
-    tenant: Tenant = "default",
-    as_json: AsJson = False,
-) -> None:
+@_command("stats")
+def stats(knowledge: Knowledge, as_json: AsJson = False) -> None:
     """Count the entries, by type and by visibility."""
-    with _open(url, tenant, user, team) as knowledge:
-        found = knowledge.stats()
+    found = knowledge.stats()
     rows = [("all", found["entries"]), *found["by_type"].items(), *found["by_visibility"].items()]
     show(found, as_json, ("entries", "count"), rows)

@@ -13,6 +13,7 @@ from omstore.errors import NotFoundError
 from omstore.memory import Memory
 from omstore.models.conversations import Thread
 from omstore.models.parts import describe
+from omstore.values.checks import check_count
 
 Limit = Annotated[int | None, typer.Option(min=0, help="At most this many.")]
 OneResource = Annotated[str | None, typer.Option(help="Only this resource.")]
@@ -40,7 +41,8 @@ def threads(
 ) -> None:
     """List threads, each resource's latest first."""
     with open_memory(url, tenant) as memory:
-        found = list(islice(_all_threads(memory, resource), limit))
+        most = None if limit is None else check_count(limit, "--limit")
+        found = list(islice(_all_threads(memory, resource), most))
     rows = ((it.id, it.resource_id, it.updated_at, it.title) for it in found)
     show(found, as_json, ("thread", "resource", "updated", "title"), rows)
 
@@ -69,7 +71,8 @@ def observations(
 ) -> None:
     """Show a resource's notes, and those that are kept per thread."""
     with open_memory(url, tenant) as memory:
-        scopes = [thread] if thread else [None, *(it.id for it in _all_threads(memory, resource))]
+        every = (it.id for it in _all_threads(memory, resource))
+        scopes = [None, *every] if thread is None else [thread]
         histories = (
             memory.store.get_observational_memory_history(resource, thread_id=it) for it in scopes
         )

@@ -11,13 +11,14 @@ from typing import IO, Annotated
 
 import typer
 
-from omstore.cli.options import AsJson, Tenant, Url, open_memory
+from omstore.cli.options import AsJson, Tenant, Url, existing_url, is_missing, open_memory
 from omstore.cli.output import progress, show, warn
 from omstore.errors import InvalidInputError
 from omstore.transfer.copying import copy_store
 from omstore.transfer.files import is_sqlite
 from omstore.transfer.importing import import_history
 from omstore.transfer.writer import Problem
+from omstore.values.checks import check_id
 from omstore.values.codec import Json, encode
 
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="A file, not standard output.")]
@@ -34,7 +35,7 @@ def import_(
     as_json: AsJson = False,
 ) -> None:
     """Import from ChatGPT, Claude, OpenAI, Anthropic, ShareGPT, Mastra or an omstore export."""
-    if "://" not in file and not Path(file).exists():
+    if is_missing(file):
         raise InvalidInputError(f"There is no file {file}.")
     with (
         nullcontext() if dry_run else open_memory(url, tenant) as memory,
@@ -71,7 +72,7 @@ def export(
     as_json: Annotated[bool, typer.Option("--json", hidden=True)] = False,
 ) -> None:
     """Write a tenant or one resource as JSON Lines, which import reads back."""
-    with open_memory(url, tenant) as memory:
+    with open_memory(existing_url(url), tenant) as memory:
         write_lines(memory.export(resource), output)
 
 
@@ -111,6 +112,8 @@ def copy(
     as_json: AsJson = False,
 ) -> None:
     """Copy everything to another store, and verify it. Run it again to resume."""
+    if tenant is not None:
+        check_id(tenant, "--tenant")  # An empty one must not stand for all.
     with progress("Copying") as advance:
         copies = copy_store(source_url, target_url, tenant=tenant, on_progress=advance)
     rows = (

@@ -23,6 +23,8 @@ Embedder = Annotated[str | None, typer.Option(help="local or openai:NAME.")]
 
 
 def store_url(url: str | None) -> str:
+    if url == "":  # An unset shell variable, which must not send a command to another store.
+        raise InvalidInputError("The store's URL is empty.")
     if chosen := url or configured_url():
         return chosen
     warn(f"No store is configured, so this uses {DEFAULT_FILE}. Choose another with --url.")
@@ -35,10 +37,20 @@ def open_memory(url: str | None, tenant: str, scope: Any = "resource", **argumen
 
 
 def existing_url(url: str | None) -> str:
-    """For a deletion, which must not seem to succeed in a file that a typo has just created."""
-    if "://" not in (chosen := store_url(url)) and not Path(chosen).expanduser().exists():
+    """For a deletion or an export, which must not seem to succeed in a file that a typo has
+    just created.
+    """
+    if is_missing(chosen := store_url(url)):
         raise InvalidInputError(f"There is no store at {chosen}.")
     return chosen
+
+
+def is_missing(location: str) -> bool:
+    """Whether it is a path, and nothing is there."""
+    try:
+        return "://" not in location and not Path(location).expanduser().exists()
+    except (OSError, RuntimeError):
+        return True
 
 
 def confirm(question: str, yes: bool) -> None:
