@@ -15,7 +15,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 from pydantic import Field
 
-from omstore import AsyncMemory, ConfigError, Memory, Options, count_tokens
+from omstore import AsyncMemory, ConfigError, ConflictError, Memory, Options, count_tokens
 from omstore_langgraph import OmstoreMiddleware, memory_tools
 
 langsmith.configure(enabled=False)
@@ -149,6 +149,36 @@ def test_a_message_that_comes_again_edited_does_not_stop_the_recording(memory):
     agent.invoke({"messages": [HumanMessage("Hi", id="1")]}, CONFIG)
     agent.invoke({"messages": [HumanMessage("Ho", id="1"), HumanMessage("More")]}, CONFIG)
     assert [message.text for message in stored(memory)] == ["Hi", "One.", "More", "Two."]
+
+
+@pytest.mark.parametrize("saver", [None, InMemorySaver])
+def test_a_run_in_flight_cannot_bring_an_erased_resource_back(memory, saver):
+    def replies():
+        yield ask("Oslo")
+        memory.erase("ada")
+        yield "Noted."
+
+    agent, _ = build(memory, replies(), checkpointer=saver and saver())
+    with pytest.raises(ConflictError, match="erased"):
+        agent.invoke({"messages": [("user", FACT)]}, CONFIG)
+    assert stored(memory) == []
+
+
+def test_a_checkpoint_does_not_bring_deleted_messages_back(memory):
+    agent, _ = build(memory, ["One.", "Two."], checkpointer=InMemorySaver())
+    agent.invoke({"messages": [("user", FACT)]}, CONFIG)
+    memory.erase("ada")
+    assert list(agent.invoke({"messages": [("user", "Hi")]}, CONFIG)) == ["messages"]
+    assert [message.text for message in stored(memory)] == ["Hi", "Two."]
+
+
+def test_long_text_is_stored_once_and_comes_back_exactly(memory):
+    text = FACT * 10
+    agent, prompts = build(memory, [ask("Oslo", [{"type": "text", "text": text}]), text, "Yes."])
+    first = agent.invoke({"messages": [("user", text)]}, CONFIG)["messages"]
+    agent.invoke({"messages": [("user", "Sure?")]}, CONFIG)
+    assert prompts[-1][1:-1] == first
+    assert repr(list(memory.export())).count(text) == 3
 
 
 def test_system_messages_are_kept_as_given_and_never_stored(memory):

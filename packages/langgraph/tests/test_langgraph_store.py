@@ -165,8 +165,9 @@ def test_bad_input_is_refused_and_items_without_the_field_are_skipped(memory):
     assert store.search(("a",), filter={"n": {"$gt": 0}}) == []
     with pytest.raises(InvalidInputError, match="like"):
         store.search(("a",), filter={"n": {"$like": 0}})
-    with pytest.raises(InvalidInputError, match="JSON"):
-        store.put(("a",), "k", {"n": object()})
+    for value in ({"n": object()}, {"\ud83d": 1}):
+        with pytest.raises(InvalidInputError, match="JSON"):
+            store.put(("a",), "k", value)
 
 
 def test_tenants_are_apart(memory):

@@ -9,7 +9,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 from mcp.server import MCPServer
 
-from omstore import AsyncMemory, Memory, Options
+from omstore import AsyncMemory, ConfigError, Memory, Options
 from omstore_mcp import create_server
 from omstore_mcp.cli import main
 
@@ -110,6 +110,18 @@ def test_bad_arguments_are_errors_that_a_model_can_read(memory):
     drive(create_server(memory, "ada"), scenario)
 
 
+def test_half_of_an_emoji_in_the_history_breaks_no_tool(memory):
+    memory.thread("chat", resource_id="ada").add("user", "I love peanuts \ud83d")
+    memory.observe("ada", force=True)
+
+    async def scenario(client):
+        (hit,) = (await call(client, "recall", query="peanuts"))["results"]
+        (note,) = (await call(client, "read_notes"))["notes"]
+        assert hit["text"] == note["text"].removeprefix("User: ") == "I love peanuts \ufffd"
+
+    drive(create_server(memory, "ada"), scenario)
+
+
 def test_it_goes_on_after_the_resource_is_erased(memory):
     async def scenario(client):
         await call(client, "remember", text=FACT)
@@ -143,11 +155,10 @@ def test_it_uses_the_configured_store(folder, capsys):
     assert not capsys.readouterr().err
 
 
-def test_a_broken_configuration_is_an_error_and_not_a_reason_to_use_a_file(folder, capsys):
+def test_a_broken_configuration_is_an_error_and_not_a_reason_to_use_a_file(folder):
     (folder / "omstore.toml").write_text("url =")
-    with pytest.raises(SystemExit, match="1"):
+    with pytest.raises(ConfigError, match=r"omstore\.toml"):
         main([])
-    assert "omstore.toml" in capsys.readouterr().err
     assert not list(folder.glob("*.db"))
 
 

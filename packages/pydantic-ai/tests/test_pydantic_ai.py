@@ -22,7 +22,7 @@ from pydantic_ai import (
 )
 from pydantic_ai.models.function import FunctionModel
 
-from omstore import AsyncMemory, Memory, Options, count_tokens
+from omstore import AsyncMemory, ConflictError, Memory, Options, count_tokens
 from omstore_pydantic_ai import OmstoreMemory, memory_tools
 
 os.environ["PYDANTIC_AI_NO_BANNER"] = "1"
@@ -155,6 +155,33 @@ def test_signatures_and_pictures_come_back_exactly(memory):
     prompt, *rest = requests[-1][1]
     assert prompt.content[1].data == b"\x89PNG\xff"
     assert rest[:2] == [thought, *ask("Oslo")]
+
+
+def test_long_text_is_stored_once_and_comes_back_exactly(memory):
+    thought = ThinkingPart(text := FACT * 10, signature="c2ln", provider_name="anthropic")
+    agent, requests = build(memory, [[thought, TextPart("Noted.")], "Yes."])
+    first = agent.run_sync(text).all_messages()
+    agent.run_sync("Sure?")
+    assert requests[-1][1][:-1] == [part for message in first for part in message.parts]
+    assert repr(list(memory.export())).count(text) == 2
+
+
+def test_half_of_an_emoji_is_stored(memory):
+    agent, _ = build(memory, ["Noted."])
+    agent.run_sync("Hi \ud83d")
+    assert stored(memory)[0].text == "Hi \ud83d"
+
+
+def test_a_run_in_flight_cannot_bring_an_erased_resource_back(memory):
+    def replies():
+        memory.erase("ada")
+        yield from ("Noted.", "Hello.")
+
+    agent, _ = build(memory, replies())
+    with pytest.raises(ConflictError, match="erased"):
+        agent.run_sync(FACT)
+    agent.run_sync("Hi")
+    assert [message.text for message in stored(memory)] == ["Hi", "Hello."]
 
 
 def test_retries_reach_the_model(memory):

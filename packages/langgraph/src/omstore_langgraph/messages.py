@@ -1,6 +1,6 @@
 """LangChain's messages as omstore's, and back.
 
-The parts are what omstore observes and counts. The envelope holds the message itself, with all
+The parts are what omstore observes and counts. The envelope holds the rest of the message, with all
 that its provider wants to see again.
 """
 
@@ -19,6 +19,7 @@ from langchain_core.messages import (
 from pydantic_core import to_jsonable_python
 
 from omstore import Context, Message
+from omstore.wire.envelopes import sealed, unsealed
 
 _ENVELOPE = "langchain"
 _MEDIA = ("image", "audio", "video", "file")
@@ -34,15 +35,13 @@ def to_message(message: BaseMessage) -> Message:
         role, message = "tool", message.model_copy(update={"artifact": None})
     else:
         role = "assistant" if isinstance(message, AIMessage) else "user"
-    original = _json(message_to_dict(message))
-    return Message(
-        id=id_of(message), role=role, parts=_parts(message), envelope={_ENVELOPE: original}
-    )
+    seal = sealed(_json(message_to_dict(message)), parts := _parts(message))
+    return Message(id=id_of(message), role=role, parts=parts, envelope={_ENVELOPE: seal})
 
 
 def from_message(message: Message) -> list[BaseMessage]:
     """The original, unless a context has shortened it or something else wrote it."""
-    if original := message.envelope.get(_ENVELOPE):
+    if original := unsealed(message.envelope.get(_ENVELOPE), message.parts):
         restored = messages_from_dict([original])
         if _parts(restored[0]) == message.parts:
             return restored

@@ -1,19 +1,18 @@
 """Embeds the fields of items, and compares them with a query."""
 
-import base64
 import math
 import operator
-import struct
 from collections.abc import Sequence
 from typing import Any
 
 from langgraph.store.base import IndexConfig, ensure_embeddings, get_text_at_path
 
 from omstore import ConfigError, Embedder
+from omstore.values.directions import pack_vector, unpack_vector
 
 
 class Semantics:
-    """Vectors are kept at unit length, as little-endian float32 in base64."""
+    """Vectors are kept packed, at unit length."""
 
     def __init__(self, index: IndexConfig | Embedder) -> None:
         if isinstance(index, dict):
@@ -32,26 +31,21 @@ class Semantics:
 
     def embed(self, texts: list[str]) -> dict[str, str]:
         vectors = self._embeddings.embed_documents(texts) if texts else []
-        return {text: _packed(_unit(each)) for text, each in zip(texts, vectors, strict=True)}
+        return {text: pack_vector(_unit(each)) for text, each in zip(texts, vectors, strict=True)}
 
     def embed_query(self, query: str) -> list[float]:
         return _unit(self._embeddings.embed_query(query))
 
 
 def similarity(query: list[float], packed: str) -> float:
-    data = base64.b64decode(packed)
-    if len(data) != 4 * len(query):
+    if len(vector := unpack_vector(packed)) != len(query):
         raise ConfigError(
-            f"An item was embedded with {len(data) // 4} dimensions, and the query with "
+            f"An item was embedded with {len(vector)} dimensions, and the query with "
             f"{len(query)}. Use the same embedder, or put the items again."
         )
-    return float(sum(map(operator.mul, query, struct.unpack(f"<{len(query)}f", data))))
+    return float(sum(map(operator.mul, query, vector)))
 
 
 def _unit(vector: Sequence[float]) -> list[float]:
     length = math.hypot(*vector) or 1
     return [each / length for each in vector]
-
-
-def _packed(vector: list[float]) -> str:
-    return base64.b64encode(struct.pack(f"<{len(vector)}f", *vector)).decode()

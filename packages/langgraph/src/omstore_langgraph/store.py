@@ -26,7 +26,7 @@ from langgraph.store.base import (
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from omstore import AsyncMemory, Embedder, InvalidInputError, Memory
-from omstore_langgraph.blocking import settled
+from omstore.aio.memory import synchronous
 from omstore_langgraph.matching import fields_match, namespace_matches
 from omstore_langgraph.semantics import Semantics, similarity
 
@@ -40,7 +40,7 @@ _ITEMS_IN_A_TRANSACTION = 25
 
 
 class OmstoreStore(BaseStore):
-    """Items belong to the memory's tenant.
+    """Items belong to the memory's tenant, so `Memory.erase` leaves them.
 
     Args:
         index: Turns on search by meaning: LangGraph's configuration, or an omstore `Embedder`.
@@ -56,7 +56,7 @@ class OmstoreStore(BaseStore):
         index: IndexConfig | Embedder | None = None,
         ttl: TTLConfig | None = None,
     ) -> None:
-        self._kv = memory.kv
+        self._kv = synchronous(memory).kv
         self._semantics = None if index is None else Semantics(index)
         self.ttl_config = ttl
 
@@ -86,7 +86,7 @@ class OmstoreStore(BaseStore):
 
     def _get(self, op: GetOp) -> Item | None:
         path = _path(op.namespace, op.key)
-        row: Any = settled(self._kv.get(_ITEMS + path))
+        row = self._kv.get(_ITEMS + path)
         if row is None:
             return None
         if op.refresh_ttl and row["ttl"]:
@@ -110,7 +110,7 @@ class OmstoreStore(BaseStore):
         if not (op.query and self._semantics and paths):
             return {}
         query = self._semantics.embed_query(op.query)
-        stored = settled(self._kv.query(prefix=_VECTORS + _prefix(op.namespace_prefix)))
+        stored = self._kv.query(prefix=_VECTORS + _prefix(op.namespace_prefix))
         return {
             path: max(similarity(query, vector) for vector in vectors)
             for path in paths
@@ -129,7 +129,7 @@ class OmstoreStore(BaseStore):
         return sorted(found)[op.offset : op.offset + op.limit]
 
     def _under(self, labels: Sequence[str]) -> dict[str, Row]:
-        rows = settled(self._kv.query(prefix=_ITEMS + _prefix(labels)))
+        rows = self._kv.query(prefix=_ITEMS + _prefix(labels))
         return {
             key.removeprefix(_ITEMS): row
             for key, row in rows.items()
@@ -172,7 +172,7 @@ class OmstoreStore(BaseStore):
 
         for start in range(0, len(paths), _ITEMS_IN_A_TRANSACTION):
             some = paths[start : start + _ITEMS_IN_A_TRANSACTION]
-            settled(self._kv.transaction(partial(change_all, some)))
+            self._kv.transaction(partial(change_all, some))
 
 
 def _refresh(tx: Any, path: str) -> None:
@@ -192,7 +192,7 @@ def _set(tx: Any, path: str, row: Row, vectors: list[str] | None) -> None:
 def _json(op: PutOp) -> Row:
     try:
         value: Row = to_jsonable_python(dict(op.value or {}))
-    except PydanticSerializationError as error:
+    except (PydanticSerializationError, ValueError) as error:
         raise InvalidInputError(f"An item's value must fit in JSON. {error}") from None
     return value
 

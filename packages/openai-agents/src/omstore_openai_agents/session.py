@@ -4,13 +4,13 @@ import asyncio
 import dataclasses
 import inspect
 import json
-from collections.abc import Callable
 from typing import Any, cast
 
 from agents import RunConfig, SessionABC, SessionSettings, TResponseInputItem
 from agents.run_config import CallModelData, ModelInputData
 
-from omstore import AsyncMemory, Context, Memory, Message, count_tokens
+from omstore import AsyncMemory, Memory, count_tokens
+from omstore.aio.memory import synchronous
 from omstore_openai_agents import prompt
 from omstore_openai_agents.items import Item, to_items, to_message
 
@@ -30,7 +30,7 @@ class OmstoreSession(SessionABC):
     ) -> None:
         self.session_id = session_id
         self.session_settings = session_settings
-        self._chat = memory.thread(session_id, resource_id=resource_id)
+        self._chat = synchronous(memory).thread(session_id, resource_id=resource_id)
 
     async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
         """The latest `limit` items, or all, oldest first and as they were added."""
@@ -40,7 +40,7 @@ class OmstoreSession(SessionABC):
             return []
         if limit is not None and limit < 0:
             limit = None  # As in the SDK's own session.
-        messages = await _call(self._chat.messages, limit=limit)
+        messages = await asyncio.to_thread(self._chat.messages, limit=limit)
         items = [item for message in messages for item in to_items(message)]
         return cast(list[TResponseInputItem], items[-limit:] if limit else items)
 
@@ -48,17 +48,17 @@ class OmstoreSession(SessionABC):
         """Append. Up to 1,000 items are stored atomically."""
         messages = [to_message(dict(item)) for item in items]
         for start in range(0, len(messages), _ITEMS_IN_A_COMMIT):
-            await _call(self._chat.extend, messages[start : start + _ITEMS_IN_A_COMMIT])
+            await asyncio.to_thread(self._chat.extend, messages[start : start + _ITEMS_IN_A_COMMIT])
 
     async def pop_item(self) -> TResponseInputItem | None:
         """Delete the last item and give it, atomically."""
-        message = await _call(self._chat.pop)
+        message = await asyncio.to_thread(self._chat.pop)
         items = to_items(message) if message else []
         return cast(TResponseInputItem, items[-1]) if items else None
 
     async def clear_session(self) -> None:
         """Delete the thread, and the notes that came from it."""
-        await _call(self._chat.delete)
+        await asyncio.to_thread(self._chat.delete)
 
     def run_config(
         self, config: RunConfig | None = None, *, max_tokens: int | None = None
@@ -73,7 +73,7 @@ class OmstoreSession(SessionABC):
         following = config.call_model_input_filter
 
         async def bound_input(data: CallModelData[Any]) -> ModelInputData:
-            bounded = await self._model_input(data.model_data, max_tokens)
+            bounded = await asyncio.to_thread(self._model_input, data.model_data, max_tokens)
             if following is None:
                 return bounded
             result = following(dataclasses.replace(data, model_data=bounded))
@@ -84,26 +84,17 @@ class OmstoreSession(SessionABC):
             config, call_model_input_filter=bound_input, session_settings=SessionSettings(limit=0)
         )
 
-    async def _model_input(self, given: ModelInputData, max_tokens: int | None) -> ModelInputData:
-        latest: list[Message] = await _call(self._chat.messages, limit=1)
-        unsaved = prompt.unsaved(cast(list[Item], given.input), latest)
+    def _model_input(self, given: ModelInputData, max_tokens: int | None) -> ModelInputData:
+        unsaved = prompt.unsaved(cast(list[Item], given.input), self._chat.messages(limit=1))
         if unsaved and max_tokens:
             size = count_tokens(json.dumps(unsaved, ensure_ascii=False, default=str))
             max_tokens -= min(size, max_tokens // 2)
-        context: Context = await _call(
-            self._chat.context, system=given.instructions, max_tokens=max_tokens
-        )
+        context = self._chat.context(system=given.instructions, max_tokens=max_tokens)
         # A context may shorten an item in a way that the Responses API refuses. So it gives the
         # window, and what lies within is read whole to fall back on.
         stored = context.messages[:1]
         if stored:
-            stored += await _call(self._chat.messages, after=stored[0])
+            stored += self._chat.messages(after=stored[0])
         items = prompt.acceptable(prompt.history(stored, context.messages) + unsaved)
         instructions = "\n\n".join(filter(None, (given.instructions, context.memory_text)))
         return ModelInputData(cast(list[TResponseInputItem], items), instructions or None)
-
-
-async def _call(method: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
-    if inspect.iscoroutinefunction(method):
-        return await method(*arguments, **keywords)
-    return await asyncio.to_thread(method, *arguments, **keywords)

@@ -1,11 +1,11 @@
 """Stores an agent's conversation, and gives its model the bounded context."""
 
 import asyncio
-import inspect
+import copy
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Any, Self
 
 from pydantic_ai import AgentRunResult, RunContext
 from pydantic_ai.capabilities import AbstractCapability
@@ -19,7 +19,8 @@ from pydantic_ai.messages import (
 )
 from pydantic_ai.models import ModelRequestContext
 
-from omstore import AsyncChat, AsyncMemory, Chat, Context, Memory
+from omstore import AsyncMemory, Chat, Context, Memory
+from omstore.aio.memory import synchronous
 from omstore_pydantic_ai.messages import (
     Piece,
     from_message,
@@ -48,20 +49,26 @@ class OmstoreMemory(AbstractCapability[Any]):
     resource_id: str | Callable[[RunContext[Any]], str]
     thread_id: str | Callable[[RunContext[Any]], str] | None = None
     max_tokens: int | None = None
+    _chats: dict[tuple[str, str], Chat] | None = field(default=None, init=False, repr=False)
 
     @classmethod
     def get_serialization_name(cls) -> None:
         """An agent's specification cannot hold a `Memory`."""
 
+    async def for_run(self, ctx: RunContext[Any]) -> Self:
+        """A run keeps its handles, since it is the handle that notices an erasure."""
+        (own := copy.copy(self))._chats = {}
+        return own
+
     async def before_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
-        await _record(chat := self._chat(ctx), ctx.messages)
+        await asyncio.to_thread(_record, chat := self._chat(ctx), ctx.messages)
         live, parameters = request_context.messages, request_context.model_request_parameters
         instructions = list(parameters.instruction_parts or ())
         prompts = [each for each in pieces(live) if isinstance(each, SystemPromptPart)]
         system = "\n\n".join([each.content for each in prompts] + [i.content for i in instructions])
-        context: Context = await _call(chat.context, system=system, max_tokens=self.max_tokens)
+        context = await asyncio.to_thread(chat.context, system=system, max_tokens=self.max_tokens)
         if context.memory_text:
             # As a system part in the history, the notes would displace the agent's own prompt.
             instructions.append(InstructionPart(context.memory_text, dynamic=True))
@@ -73,22 +80,24 @@ class OmstoreMemory(AbstractCapability[Any]):
     async def after_run(
         self, ctx: RunContext[Any], *, result: AgentRunResult[Any]
     ) -> AgentRunResult[Any]:
-        await _record(self._chat(ctx), result.all_messages())
+        await asyncio.to_thread(_record, self._chat(ctx), result.all_messages())
         return result
 
-    def _chat(self, ctx: RunContext[Any]) -> Chat | AsyncChat:
+    def _chat(self, ctx: RunContext[Any]) -> Chat:
         thread, resource = self.thread_id, self.resource_id
         if thread is None:
             thread = ctx.conversation_id or ""
-        return self.memory.thread(
+        chat = synchronous(self.memory).thread(
             thread(ctx) if callable(thread) else thread,
             resource_id=resource(ctx) if callable(resource) else resource,
         )
+        held = {} if self._chats is None else self._chats
+        return held.setdefault((chat.resource_id, chat.thread_id), chat)
 
 
-async def _record(chat: Chat | AsyncChat, messages: Sequence[ModelMessage]) -> None:
+def _record(chat: Chat, messages: Sequence[ModelMessage]) -> None:
     """Stores what follows the last stored piece. An id that comes again changes nothing."""
-    latest = [message.id for message in await _call(chat.messages, limit=1)]
+    latest = [message.id for message in chat.messages(limit=1)]
     new = []
     for piece in filter(is_conversation, reversed(list(pieces(messages)))):
         if id_of(piece) in latest:
@@ -98,7 +107,7 @@ async def _record(chat: Chat | AsyncChat, messages: Sequence[ModelMessage]) -> N
             new.append(to_message(piece))
     new.reverse()
     for start in range(0, len(new), _MESSAGES_IN_A_COMMIT):
-        await _call(chat.extend, new[start : start + _MESSAGES_IN_A_COMMIT])
+        chat.extend(new[start : start + _MESSAGES_IN_A_COMMIT])
 
 
 def _bounded(live: Sequence[ModelMessage], context: Context) -> list[ModelMessage]:
@@ -124,9 +133,3 @@ def _bounded(live: Sequence[ModelMessage], context: Context) -> list[ModelMessag
     if messages and isinstance(request := messages[-1], ModelRequest):
         return [*messages[:-1], replace(last, parts=request.parts)]
     return [*messages, replace(last, parts=[])]
-
-
-async def _call(method: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
-    if inspect.iscoroutinefunction(method):
-        return await method(*arguments, **keywords)
-    return await asyncio.to_thread(method, *arguments, **keywords)

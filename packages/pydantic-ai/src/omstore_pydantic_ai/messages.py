@@ -1,6 +1,6 @@
 """Pydantic AI's messages as omstore's, and back.
 
-The parts are what omstore observes and counts. The envelope holds the original, with all that its
+The parts are what omstore observes and counts. The envelope holds the rest, with all that its
 provider wants to see again. Each part of a request is a message of its own, since Pydantic AI
 merges requests, and a part must be recognised when it comes again.
 """
@@ -9,6 +9,7 @@ import dataclasses
 import hashlib
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from pydantic_ai.messages import (
@@ -26,8 +27,10 @@ from pydantic_ai.messages import (
     ToolReturnPart,
     UserPromptPart,
 )
+from pydantic_core import PydanticSerializationError
 
 from omstore import Context, Message
+from omstore.wire.envelopes import sealed, unsealed
 
 Json = dict[str, Any]
 Piece = ModelResponse | ModelRequestPart
@@ -61,8 +64,12 @@ def to_message(piece: Piece) -> Message:
         role, whole = "assistant", piece
     else:
         role, whole = "tool" if isinstance(piece, ToolReturnPart) else "user", ModelRequest([piece])
-    (original,) = json.loads(ModelMessagesTypeAdapter.dump_json([whole]))
-    return Message(id=id_of(piece), role=role, parts=_parts(piece), envelope={_ENVELOPE: original})
+    parts, envelope = _parts(piece), {}
+    # What Pydantic cannot write, such as half of an emoji, is kept by the parts alone.
+    with suppress(PydanticSerializationError):
+        (original,) = json.loads(ModelMessagesTypeAdapter.dump_json([whole]))
+        envelope[_ENVELOPE] = sealed(original, parts)
+    return Message(id=id_of(piece), role=role, parts=parts, envelope=envelope)
 
 
 def from_message(message: Message, tool_names: dict[str, str]) -> list[Piece]:
@@ -71,7 +78,7 @@ def from_message(message: Message, tool_names: dict[str, str]) -> list[Piece]:
     `tool_names` has the names of the calls so far, by id, and gains those in this message.
     """
     found: list[Piece] = []
-    if original := message.envelope.get(_ENVELOPE):
+    if original := unsealed(message.envelope.get(_ENVELOPE), message.parts):
         found = list(pieces(ModelMessagesTypeAdapter.validate_json(json.dumps([original]))))
     if not found or _parts(found[0]) != message.parts:
         written = Context(messages=[message]).to_openai()
