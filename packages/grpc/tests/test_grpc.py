@@ -138,6 +138,21 @@ def test_it_is_never_exposed_without_good_tokens(host, tokens):
         check_exposure(host, tokens)
 
 
+def test_a_port_that_does_not_exist_is_refused():
+    with Memory("memory://") as memory, pytest.raises(ConfigError, match="port"):
+        omstore_grpc.Server(memory, port=70_000)
+
+
+def test_many_tenants_share_one_cache_of_episodes(serve, monkeypatch):
+    capacities, fast_path = [], Memory.fast_path
+    monkeypatch.setattr(
+        Memory, "fast_path", lambda it, capacity: capacities.append(capacity) or fast_path(it)
+    )
+    server = serve(tokens={f"{ACME}{number}": str(number) for number in range(1000)})
+    Client(server.address, f"{ACME}0").AssessEvent(event={"resource_id": "ada", "content": "x"})
+    assert capacities == [100]
+
+
 def test_tls(serve, tmp_path):
     subject = ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"]
     run(

@@ -21,6 +21,8 @@ MAX_REQUEST_BYTES = 17 * 1024 * 1024
 SHORTEST_TOKEN = 16
 
 _THREADS = 32
+_CACHED_EPISODES = 100_000  # Of all tenants together.
+_TENANTS_WITH_A_FULL_SHARE = 10
 _STATUS = {
     omstore.LimitError: grpc.StatusCode.RESOURCE_EXHAUSTED,
     omstore.InvalidInputError: grpc.StatusCode.INVALID_ARGUMENT,
@@ -58,12 +60,17 @@ class Server:
         tls: tuple[bytes, bytes] | None = None,
     ) -> None:
         check_exposure(host, tokens)
-        tenants = {name: Service(memory.tenant(name)) for name in set((tokens or {}).values())}
+        if not (isinstance(port, int) and 0 <= port < 2**16):  # gRPC would wrap it around.
+            raise ConfigError("The port must be a number from 0 to 65535.")
+        names = set((tokens or {}).values())
+        share = max(_CACHED_EPISODES // max(len(names), _TENANTS_WITH_A_FULL_SHARE), 1)
+        tenants = {name: Service(memory.tenant(name), share) for name in names}
         # By hash, so that the time of a lookup tells nothing about a token.
         self._by_token = {_hash(token): tenants[name] for token, name in (tokens or {}).items()}
-        self._without_token = None if tokens else Service(memory)
+        self._without_token = None if tokens else Service(memory, share)
+        self._threads = ThreadPoolExecutor(_THREADS, "omstore-grpc")
         self._server = grpc.server(
-            ThreadPoolExecutor(_THREADS, "omstore-grpc"),
+            self._threads,
             handlers=[self._handlers()],
             options=[
                 ("grpc.max_receive_message_length", MAX_REQUEST_BYTES),
@@ -94,6 +101,7 @@ class Server:
         """Take no more calls, and give those in flight `grace` seconds."""
         self._health.enter_graceful_shutdown()
         self._server.stop(grace).wait()
+        self._threads.shutdown(wait=False)
 
     def _handlers(self) -> Any:
         handlers = {

@@ -20,12 +20,12 @@ from omstore_grpc.fields import (
 
 
 class Service:
-    def __init__(self, memory: Memory) -> None:
-        self._memory = memory
+    def __init__(self, memory: Memory, cached_episodes: int) -> None:
+        self._memory, self._cached_episodes = memory, cached_episodes
 
     @cached_property
     def _fast_path(self) -> FastPath:
-        return self._memory.fast_path()
+        return self._memory.fast_path(capacity=self._cached_episodes)
 
     def _chat(self, request: Any) -> Chat:
         return self._memory.thread(request.thread_id, resource_id=request.resource_id)
