@@ -5,21 +5,30 @@ import json
 import random
 from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from threading import Lock
 
 import pytest
 
 from omstore import UnavailableError, UnsupportedError
 from omstore.drivers.inmemory import InMemoryDriver
-from omstore.drivers.layers.cas import CasDriver, Sizes, Stored
-from omstore.plugin import Commit, Keys, Kind, Partition, Span
+from omstore.plugin import (
+    CasDriver,
+    CasSizes,
+    Commit,
+    Keys,
+    Kind,
+    Partition,
+    Span,
+    StoredRoot,
+    tenant_name,
+)
 
 pytestmark = pytest.mark.slow
 
-TINY = Sizes(root=900, page=300, inline=40, chunk=50, cache=4000, sweep_after=10**9)
+TINY = CasSizes(root=900, page=300, inline=40, chunk=50, cache=4000, sweep_after=10**9)
 HERE = Partition("acme", "p")
-SPACE = CasDriver.space_of("acme")
+SPACE = tenant_name("acme")
 ALL = Span(Kind.KV, limit=10**6)
 _revisions = itertools.count()
 
@@ -65,7 +74,7 @@ class DictDriver(CasDriver):
             with self.swapping:
                 old = self.disk.roots.get(key)
                 if won := (old and old.token) == expected:
-                    self.disk.roots[key] = Stored(text, stamp)
+                    self.disk.roots[key] = StoredRoot(text, stamp)
         return stamp if won else None
 
     def delete_roots(self, space, names):
@@ -172,7 +181,7 @@ def filled(start="filled"):
 @pytest.mark.parametrize("seed", range(6))
 def test_two_clients_agree_with_the_reference_and_leave_no_garbage(seed):
     chance, disk, reference = random.Random(seed), Disk(), InMemoryDriver()
-    drivers = [DictDriver(disk), DictDriver(disk, TINY._replace(page=500, chunk=7, cache=0))]
+    drivers = [DictDriver(disk), DictDriver(disk, replace(TINY, page=500, chunk=7, cache=0))]
     kinds = [Kind.THREADS, Kind.THREAD_HEADS, Kind.KV]
     keys = ["".join(each) for each in itertools.product(' !a"é\U0001f600', repeat=3)][:150]
     heights = set()
@@ -203,7 +212,7 @@ def test_two_clients_agree_with_the_reference_and_leave_no_garbage(seed):
 
 
 def test_records_keep_to_their_sizes_with_the_longest_keys():
-    sizes, disk = Sizes(root=8000, page=10_000, inline=1000, chunk=999), Disk()
+    sizes, disk = CasSizes(root=8000, page=10_000, inline=1000, chunk=999), Disk()
     driver = DictDriver(disk, sizes)
     rows = {"\1" * 597 + f"{n:03}": "\U0001f600" * (249 if n % 3 else 900) for n in range(40)}
     for key, body in rows.items():
@@ -402,7 +411,7 @@ def test_deleted_text_goes_even_when_listings_show_nothing():
 def test_orphans_go_in_time_without_a_scrub():
     disk = filled()
     disk.pages[SPACE, "p/0bad"] = "orphan"
-    driver = DictDriver(disk, TINY._replace(sweep_after=4))
+    driver = DictDriver(disk, replace(TINY, sweep_after=4))
     for _ in range(4):
         write(driver, RIVALS["flush"])
     assert unused_pages(disk) == []
@@ -437,7 +446,7 @@ def test_racing_clients_lose_no_increment():
     disk = Disk()
 
     def count(_):
-        driver, done = DictDriver(disk, TINY._replace(sweep_after=2)), 0
+        driver, done = DictDriver(disk, replace(TINY, sweep_after=2)), 0
         while done < 25:
             (rows,) = driver.read(HERE, [Keys(Kind.KV, ["n"])])
             seen, number = (rows[0].revision, int(rows[0].body)) if rows else (None, 0)
@@ -450,13 +459,13 @@ def test_racing_clients_lose_no_increment():
 
 @pytest.mark.parametrize("rows", [100, 10_000])
 def test_requests_do_not_grow_with_the_partition(rows):
-    driver = DictDriver(Disk(), Sizes())
+    driver = DictDriver(Disk(), CasSizes())
     write(driver, {f"{n:06}": "x" * 400 for n in range(rows)})
     driver.requests.clear()
     driver.read(HERE, [Span(Kind.KV, limit=10, reverse=True)])
     write(driver, {"new": "x"}, {"new": None})
     assert driver.requests == ["get_root", "swap_root"]
-    cold = DictDriver(driver.disk, Sizes())
+    cold = DictDriver(driver.disk, CasSizes())
     cold.read(HERE, [Span(Kind.KV, limit=10, reverse=True), Keys(Kind.KV, ["000007"])])
     assert cold.requests == ["get_root", "get_pages"]
 
@@ -465,7 +474,7 @@ def test_requests_do_not_grow_with_the_partition(rows):
 def test_the_cache_holds_no_more_than_its_size(cache, fetches_again):
     disk = Disk()
     write(DictDriver(disk), {f"k{n}": "x" for n in range(100)})
-    driver = DictDriver(disk, TINY._replace(cache=cache))
+    driver = DictDriver(disk, replace(TINY, cache=cache))
     driver.read(HERE, [ALL])
     driver.requests.clear()
     driver.read(HERE, [ALL])
@@ -493,6 +502,12 @@ def test_a_lost_page_is_an_error_and_not_an_empty_answer():
 
 
 def test_a_newer_layout_is_refused():
-    disk = Disk({(SPACE, "p"): Stored('{"layout":2}', "token")})
+    disk = Disk({(SPACE, "p"): StoredRoot('{"layout":2}', "token")})
     with pytest.raises(UnsupportedError, match="Upgrade"):
         contents(disk)
+
+
+@pytest.mark.parametrize("sizes", [{"chunk": 3}, {"sweep_after": 0}])
+def test_sizes_that_would_hang_or_break_a_commit_are_refused(sizes):
+    with pytest.raises(ValueError, match="at least 1"):
+        CasSizes(**sizes)

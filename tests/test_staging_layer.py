@@ -3,6 +3,8 @@
 import itertools
 import os
 import random
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -10,13 +12,12 @@ from contextlib import suppress
 import pytest
 
 from omstore.drivers.inmemory import InMemoryDriver
-from omstore.drivers.layers.staging import Limits, StagingDriver
 from omstore.errors import LimitError, UnavailableError
-from omstore.plugin import Commit, Keys, Kind, Partition, Span
+from omstore.plugin import Commit, Keys, Kind, Partition, Span, StagingDriver, StagingLimits
 
 pytestmark = pytest.mark.slow
 
-LIMITS = Limits(value_bytes=2000, commit_rows=5, commit_bytes=10_000)
+LIMITS = StagingLimits(value_bytes=2000, commit_rows=5, commit_bytes=10_000)
 HERE = Partition("tenant", "partition")
 EVERYTHING = [Span(kind, limit=10_000) for kind in Kind]
 
@@ -119,7 +120,7 @@ def reference(*commits):
 def steps_of(commit):
     driver = client(filled())
     driver.commit(HERE, commit)
-    return range(driver.inner.calls)
+    return range(driver._inner.calls)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -157,7 +158,7 @@ def test_an_ordinary_read_and_commit_are_one_call_each(database):
     driver = client(database())
     driver.read(HERE, [Keys(Kind.KV, ["small"])])
     assert driver.commit(HERE, change({"small": "2"}, {"absent": None}))
-    assert driver.inner.calls == 2
+    assert driver._inner.calls == 2
 
 
 @each_commit
@@ -188,7 +189,7 @@ def test_the_client_that_takes_over_may_be_killed_at_any_step_too(commit):
                 rescuer.scrub(HERE)
             assert contents(client(database)) in (reference()[1], reference(commit)[1])
             assert_empties_completely(database)
-            if rescuer.inner.calls <= second:
+            if rescuer._inner.calls <= second:
                 break
 
 
@@ -294,4 +295,12 @@ def test_racing_clients_lose_no_update_and_see_no_half_commit(takeover_seconds):
 
 def test_limits_without_room_for_the_layer_are_refused():
     with pytest.raises(ValueError, match="no room"):
-        Limits(value_bytes=2000, commit_rows=2, commit_bytes=10_000)
+        StagingLimits(value_bytes=2000, commit_rows=2, commit_bytes=10_000)
+
+
+def test_listing_the_plugins_imports_no_layer():
+    script = "import sys, omstore; omstore.list_stores(); print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", script], stdout=subprocess.PIPE, text=True
+    ).stdout
+    assert "omstore.plugin" in loaded and "drivers.layers" not in loaded

@@ -5,8 +5,7 @@ import sys
 from dataclasses import replace
 from unittest.mock import patch
 
-from omstore.drivers.layers.cas import CasDriver, Sizes
-from omstore.drivers.layers.staging import StagingDriver
+from omstore.plugin import CasDriver, CasSizes, StagingDriver
 from omstore.storage.connection import FORMAT_VERSION
 from tests.formats import LAYOUTS, sample
 from tests.servers import serve_locally
@@ -20,7 +19,7 @@ def write_sample(url):
     cas, staging = CasDriver.__init__, StagingDriver.__init__
 
     def small_pages(self, sizes):
-        cas(self, Sizes(root=2000, page=4000, inline=2000, chunk=4000))
+        cas(self, CasSizes(root=2000, page=4000, inline=2000, chunk=4000))
 
     def small_values(self, inner, limits):
         staging(self, inner, replace(limits, value_bytes=4000))

@@ -1,4 +1,7 @@
-"""All that a plugin needs from omstore."""
+"""All that a plugin may depend on, besides the errors in `omstore`."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from omstore.drivers.interface import (
     Address,
@@ -20,6 +23,10 @@ from omstore.drivers.registry import API_VERSION, Backend, hookimpl
 from omstore.drivers.vectors import Capabilities, Neighbour, Point, VectorDriver
 from omstore.values.names import tenant_name
 
+if TYPE_CHECKING:
+    from omstore.drivers.layers.cas import CasDriver, CasSizes, StoredRoot, vacant_root
+    from omstore.drivers.layers.staging import StagingDriver, StagingLimits
+
 __all__ = [
     "API_VERSION",
     "Address",
@@ -27,6 +34,8 @@ __all__ = [
     "Appended",
     "Backend",
     "Capabilities",
+    "CasDriver",
+    "CasSizes",
     "Commit",
     "Driver",
     "Finding",
@@ -39,8 +48,29 @@ __all__ = [
     "Row",
     "Selection",
     "Span",
+    "StagingDriver",
+    "StagingLimits",
+    "StoredRoot",
     "TenantMissingError",
     "VectorDriver",
     "hookimpl",
     "tenant_name",
+    "vacant_root",
 ]
+
+# Listing the plugins imports this module, so only those who use a layer pay for importing it.
+_LAYERS = {
+    "CasDriver": "cas",
+    "CasSizes": "cas",
+    "StoredRoot": "cas",
+    "vacant_root": "cas",
+    "StagingDriver": "staging",
+    "StagingLimits": "staging",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _LAYERS:
+            raise AttributeError(f"module 'omstore.plugin' has no attribute {name!r}")
+        return getattr(import_module(f"omstore.drivers.layers.{_LAYERS[name]}"), name)

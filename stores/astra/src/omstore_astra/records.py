@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from astrapy import Database
 
 from omstore import OmstoreError
-from omstore.drivers.layers.cas import CasDriver, Sizes, Stored
+from omstore.plugin import CasDriver, CasSizes, StoredRoot
 from omstore_astra.keyspace import RECORDS, Json, Keyspace, batches, translate
 
 # A document holds 4 million characters and a request 20 million, and escapes may double a text.
-_SIZES = Sizes(chunk=500_000)
+_SIZES = CasSizes(chunk=500_000)
 _PAGES_A_REQUEST = 16
 
 
@@ -23,9 +23,9 @@ class AstraDriver(CasDriver):
     def prepare(self) -> None:
         self._keyspace.prepare()
 
-    def get_root(self, space: str, name: str) -> Stored | None:
+    def get_root(self, space: str, name: str) -> StoredRoot | None:
         root = self._keyspace.get(_id(space, name))
-        return Stored(root["text"], root["stamp"]) if root else None
+        return StoredRoot(root["text"], root["stamp"]) if root else None
 
     def swap_root(
         self, space: str, name: str, text: str, stamp: str, expected: str | None

@@ -5,14 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from clickhouse_connect.driver.client import Client
 
 from omstore import ConfigError, OmstoreError
-from omstore.drivers.layers.cas import CasDriver, Sizes, Stored
-from omstore.plugin import Finding
+from omstore.plugin import CasDriver, CasSizes, Finding, StoredRoot
 from omstore.values.names import digest
 from omstore_clickhouse.connection import Connection, lists_of, quoted, translate
 from omstore_clickhouse.roots import DURABLE, ROOTS, KeeperRoots, SingleWriterRoots
 
 _PAGES = "omstore_pages"
-_SIZES = Sizes(root=16_000)  # Keeper holds every root in memory.
+_SIZES = CasSizes(root=16_000)  # Keeper holds every root in memory.
 _CHARACTERS_AN_INSERT = 8_000_000
 
 
@@ -59,7 +58,7 @@ class ClickHouseDriver(CasDriver):
         fields = ("engine", "definition", "identity")
         return {name: dict(zip(fields, values, strict=True)) for name, *values in rows}
 
-    def get_root(self, space: str, name: str) -> Stored | None:
+    def get_root(self, space: str, name: str) -> StoredRoot | None:
         return self._roots.get(f"{space}/{name}")
 
     def swap_root(

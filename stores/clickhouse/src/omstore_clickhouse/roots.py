@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 
 from omstore import ConfigError
-from omstore.drivers.layers.cas import Stored, vacant_root
+from omstore.plugin import StoredRoot, vacant_root
 from omstore_clickhouse.connection import Connection, code_of, lists_of, quoted
 
 ROOTS = "omstore_roots"
@@ -41,9 +41,9 @@ class KeeperRoots:
                 "only one process will ever write, add ?single_writer=true to the URL."
             ) from None
 
-    def get(self, key: str) -> Stored | None:
+    def get(self, key: str) -> StoredRoot | None:
         rows = self._connection.rows(f"SELECT text, stamp FROM {ROOTS} WHERE key = {quoted(key)}")
-        return Stored(*rows[0]) if rows else None
+        return StoredRoot(*rows[0]) if rows else None
 
     def swap(self, key: str, text: str, stamp: str, expected: str | None) -> bool:
         try:
@@ -90,14 +90,14 @@ class SingleWriterRoots:
             f"SETTINGS index_granularity = 16, {DURABLE}"
         )
 
-    def _latest(self, key: str) -> tuple[Stored | None, int]:
+    def _latest(self, key: str) -> tuple[StoredRoot | None, int]:
         rows = self._connection.rows(
             f"SELECT text, stamp, version FROM {ROOTS} WHERE key = {quoted(key)} "
             "ORDER BY version DESC LIMIT 1"
         )
-        return (Stored(*rows[0][:2]), int(rows[0][2])) if rows else (None, 0)
+        return (StoredRoot(*rows[0][:2]), int(rows[0][2])) if rows else (None, 0)
 
-    def get(self, key: str) -> Stored | None:
+    def get(self, key: str) -> StoredRoot | None:
         return self._latest(key)[0]
 
     def swap(self, key: str, text: str, stamp: str, expected: str | None) -> bool:

@@ -11,16 +11,17 @@ import httpx
 
 from omstore import ConfigError, LimitError, OmstoreError, UnavailableError
 from omstore.drivers.endpoint import Endpoint
-from omstore.drivers.layers.staging import Limits, StagingDriver
 from omstore.drivers.sql import Statement
 from omstore.drivers.sql.http import HttpSqlite, SqlError, changes_of, packed_size
-from omstore.plugin import Commit, Driver, Kind, Partition, Selection
+from omstore.plugin import Commit, Driver, Kind, Partition, Selection, StagingDriver, StagingLimits
 from omstore.values.codec import encode
 
 _API = "https://api.cloudflare.com/client/v4"
 _EXAMPLE = "cloudflare-d1://ACCOUNT_ID/DATABASE_ID"
 # A commit is one row of the view, and a row holds 2,000,000 bytes.
-_LIMITS = Limits(value_bytes=900_000, commit_rows=5000, commit_bytes=1_900_000, measure=packed_size)
+_LIMITS = StagingLimits(
+    value_bytes=900_000, commit_rows=5000, commit_bytes=1_900_000, measure=packed_size
+)
 _UNION_TERMS = 5
 _QUERY_FAILED = 7500
 

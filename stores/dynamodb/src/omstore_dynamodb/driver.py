@@ -6,14 +6,23 @@ from typing import Any
 
 from omstore import ConfigError, OmstoreError
 from omstore.drivers.aws import AwsService, error_code
-from omstore.drivers.layers.staging import Limits, StagingDriver
-from omstore.plugin import Commit, Driver, Finding, Partition, Row, Selection, TenantMissingError
+from omstore.plugin import (
+    Commit,
+    Driver,
+    Finding,
+    Partition,
+    Row,
+    Selection,
+    StagingDriver,
+    StagingLimits,
+    TenantMissingError,
+)
 from omstore.values.cache import Cache
 from omstore_dynamodb.partition import MAX_ROWS, PartitionItems, directory_of
 from omstore_dynamodb.table import Table, item
 
 # DynamoDB takes 400 KB an item and 4 MB a transaction, with keys and attribute names.
-_LIMITS = Limits(value_bytes=350_000, commit_rows=MAX_ROWS, commit_bytes=3_600_000)
+_LIMITS = StagingLimits(value_bytes=350_000, commit_rows=MAX_ROWS, commit_bytes=3_600_000)
 _TENANTS = "omstore/tenants"
 
 

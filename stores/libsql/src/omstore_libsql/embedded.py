@@ -7,6 +7,7 @@ from typing import Any, cast
 
 import libsql  # type: ignore[import-untyped]
 
+from omstore.plugin import Driver
 from omstore.values.backoff import Backoff
 from omstore_sqlite.driver import BUSY_SECONDS, SqliteDriver
 
@@ -24,11 +25,16 @@ _CODES = {
 
 
 class LibsqlDriver(SqliteDriver):
+    append = Driver.append  # SQLite's own calls back into Python, which libsql cannot.
+
     def __init__(self, path: str) -> None:
         super().__init__(f"sqlite:///{path}")
 
     def open(self, path: Path) -> sqlite3.Connection:
         return cast(sqlite3.Connection, _Connection(path))
+
+    def equip(self, connection: sqlite3.Connection) -> None:
+        pass
 
 
 class _Rows(list[Any]):

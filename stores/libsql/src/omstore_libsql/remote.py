@@ -11,14 +11,22 @@ import httpx
 
 from omstore import ConfigError, OmstoreError, UnavailableError
 from omstore.drivers.endpoint import Endpoint
-from omstore.drivers.layers.staging import Limits, StagingDriver
 from omstore.drivers.sql import Statement
 from omstore.drivers.sql.http import HttpSqlite, SqlError, changes_of, packed_size
-from omstore.plugin import Commit, Driver, Keys, Kind, Partition, Selection
+from omstore.plugin import (
+    Commit,
+    Driver,
+    Keys,
+    Kind,
+    Partition,
+    Selection,
+    StagingDriver,
+    StagingLimits,
+)
 from omstore.values.codec import encode
 
 # A server ends long transactions, and by default refuses a reply over 10 MB.
-_LIMITS = Limits(
+_LIMITS = StagingLimits(
     value_bytes=1_000_000, commit_rows=10_000, commit_bytes=4_000_000, measure=packed_size
 )
 _PASSING = ("BUSY", "is locked", "is busy", "TIMEOUT", "STREAM_EXPIRED")

@@ -14,7 +14,6 @@ from pymongo.errors import ClientBulkWriteException, OperationFailure
 from pymongo.read_concern import ReadConcern
 
 from omstore import LimitError, UnavailableError
-from omstore.drivers.layers.staging import Limits
 from omstore.plugin import (
     Address,
     Commit,
@@ -24,6 +23,7 @@ from omstore.plugin import (
     Partition,
     Row,
     Selection,
+    StagingLimits,
     TenantMissingError,
 )
 from omstore.values.backoff import Backoff
@@ -32,7 +32,7 @@ from omstore_mongodb.bodies import body_of, fields_of
 from omstore_mongodb.connection import APP_NAME, DURABLE, Document, translate, under
 
 # Documents and commands take 16 MB, and a transaction must be over within a minute.
-LIMITS = Limits(value_bytes=8_000_000, commit_rows=5000, commit_bytes=24_000_000)
+LIMITS = StagingLimits(value_bytes=8_000_000, commit_rows=5000, commit_bytes=24_000_000)
 LAYOUT = "omstore_layout"
 
 _TENANTS, _PARTITIONS = "omstore_tenants", "omstore_partitions"

@@ -6,7 +6,7 @@ from pymongo.collection import Collection
 from pymongo.database import Database
 from pymongo.errors import DuplicateKeyError
 
-from omstore.drivers.layers.cas import CasDriver, Sizes, Stored
+from omstore.plugin import CasDriver, CasSizes, StoredRoot
 from omstore_mongodb.connection import Document, under
 
 _IDS_AT_ONCE = 10_000
@@ -14,16 +14,16 @@ _IDS_AT_ONCE = 10_000
 
 class PageDriver(CasDriver):
     def __init__(self, database: Database[Document]) -> None:
-        super().__init__(Sizes(root=16_000, chunk=4_000_000))
+        super().__init__(CasSizes(root=16_000, chunk=4_000_000))
         self._roots = database["omstore_roots"]
         self._pages = database["omstore_pages"]
 
     def prepare(self) -> None:
         """The first write creates each collection."""
 
-    def get_root(self, space: str, name: str) -> Stored | None:
+    def get_root(self, space: str, name: str) -> StoredRoot | None:
         found = self._roots.find_one({"_id": f"{space}/{name}"})
-        return Stored(found["text"], found["stamp"]) if found else None
+        return StoredRoot(found["text"], found["stamp"]) if found else None
 
     def swap_root(
         self, space: str, name: str, text: str, stamp: str, expected: str | None

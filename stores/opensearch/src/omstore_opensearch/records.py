@@ -7,8 +7,7 @@ from urllib.parse import quote
 from opensearchpy import OpenSearch
 
 from omstore import ConfigError, NotFoundError, OmstoreError
-from omstore.drivers.layers.cas import CasDriver, Sizes, Stored
-from omstore.plugin import Finding
+from omstore.plugin import CasDriver, CasSizes, Finding, StoredRoot
 from omstore_opensearch.cluster import Cluster, Json, failure, translate
 
 _MAPPINGS = {"properties": {field: {"type": "keyword"} for field in ("space", "type", "name")}}
@@ -19,7 +18,7 @@ _NAMES_A_LISTING = 1000
 
 class OpenSearchDriver(CasDriver):
     def __init__(self, url: str, *, client: OpenSearch | None = None) -> None:
-        super().__init__(Sizes())
+        super().__init__(CasSizes())
         self._cluster = Cluster(url, client)
         self._index = self._cluster.name
 
@@ -27,9 +26,9 @@ class OpenSearchDriver(CasDriver):
         if "error" in self._cluster.request("GET", f"{self._index}/_mapping", ignore=404):
             self._cluster.create(self._index, {_DURABILITY: "request"}, _MAPPINGS)
 
-    def get_root(self, space: str, name: str) -> Stored | None:
+    def get_root(self, space: str, name: str) -> StoredRoot | None:
         root = self._get(space, [name]).get(name)
-        return Stored(root["_source"]["text"], _token(root)) if root else None
+        return StoredRoot(root["_source"]["text"], _token(root)) if root else None
 
     def swap_root(
         self, space: str, name: str, text: str, stamp: str, expected: str | None

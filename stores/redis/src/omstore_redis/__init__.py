@@ -2,6 +2,8 @@
 
 from omstore.plugin import Backend, hookimpl
 
+__all__: list[str] = []
+
 _URL_VARIABLES = {"redis": ("REDIS_URL",), "valkey": ("VALKEY_URL", "REDIS_URL")}
 
 

@@ -8,13 +8,12 @@ from typing import Any, TypeVar
 
 from omstore import ConfigError, OmstoreError, UnavailableError, UnsupportedError
 from omstore.drivers.aws import AwsService, error_code, http_status, was_resent
-from omstore.drivers.layers.cas import CasDriver, Sizes, Stored, vacant_root
-from omstore.plugin import Finding
+from omstore.plugin import CasDriver, CasSizes, Finding, StoredRoot, vacant_root
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-_SIZES = Sizes(chunk=4_000_000)
+_SIZES = CasSizes(chunk=4_000_000)
 _PARALLEL_REQUESTS = 8
 _KEYS_A_DELETE = 1000
 _NO_SUCH_ETAG = f'"{"0" * 32}"'
@@ -39,7 +38,7 @@ class S3Driver(CasDriver):
     def prepare(self) -> None:
         """A bucket needs no set-up. The probe waits for a write, so that readers need not write."""
 
-    def get_root(self, space: str, name: str) -> Stored | None:
+    def get_root(self, space: str, name: str) -> StoredRoot | None:
         return self._get(self._roots(space) + name)
 
     def swap_root(
@@ -144,7 +143,7 @@ class S3Driver(CasDriver):
             )
         return created is None
 
-    def _get(self, key: str) -> Stored | None:
+    def _get(self, key: str) -> StoredRoot | None:
         try:
             reply = self._aws.client.get_object(Bucket=self._bucket, Key=key)
         except Exception as error:
@@ -152,7 +151,7 @@ class S3Driver(CasDriver):
                 return None
             raise
         self._versioned |= "VersionId" in reply
-        return Stored(reply["Body"].read().decode(), reply["ETag"])
+        return StoredRoot(reply["Body"].read().decode(), reply["ETag"])
 
     def _put(self, key: str, text: str, **condition: str) -> str:
         client = self._aws.client

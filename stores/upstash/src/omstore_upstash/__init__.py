@@ -2,6 +2,8 @@
 
 from omstore.plugin import Backend, hookimpl
 
+__all__: list[str] = []
+
 _URL_VARIABLES = {
     "upstash": ("UPSTASH_REDIS_REST_URL", "KV_REST_API_URL"),
     "vercel-kv": ("KV_REST_API_URL",),

@@ -9,13 +9,12 @@ from upstash_redis import Redis
 from upstash_redis.errors import UpstashError
 
 from omstore import ConfigError, LimitError, OmstoreError, UnavailableError
-from omstore.drivers.layers.staging import Limits, StagingDriver
-from omstore.plugin import Driver
+from omstore.plugin import Driver, StagingDriver, StagingLimits
 from omstore_redis.scripted import Argument, ScriptedDriver, meaning_of
 from omstore_upstash.urls import parse
 
 # Upstash takes 10 MB a request. The rows are bounded because a script holds its global lock.
-_LIMITS = Limits(
+_LIMITS = StagingLimits(
     value_bytes=1_000_000,
     commit_rows=10_000,
     commit_bytes=4_500_000,  # A key that is checked and written is sent twice.

@@ -1,18 +1,9 @@
 """Lifts the limits of a driver whose commits are atomic, but only up to some size.
 
-    StagingDriver(inner, Limits(value_bytes=350_000, commit_rows=98, commit_bytes=3_500_000))
-
 An ordinary read or commit stays one call of the inner driver, with one more row: the partition's
 gate. A larger one locks the gate, stages its large values and the list of its writes as pieces
 that no reader sees, and is published by one conditional write. If its client dies, the next
 writer finishes it or removes it, and so does `scrub`. Readers wait only after publication.
-
-The inner driver keeps the contract of `Driver` within its limits, and besides:
-
-- It gets the same revision in several commits, so it must not take one for a commit's identity.
-- It takes keys of the kind `STAGING` that are 4 bytes longer than others.
-- It may raise `LimitError` for a commit that it did not apply, and then gets smaller ones.
-- Its `append` is not used, since that would pass a closed gate.
 """
 
 from collections.abc import Sequence
@@ -28,23 +19,35 @@ from omstore.drivers.layers.staging_format import (
     stored_commit,
     stored_selection,
 )
-from omstore.drivers.layers.staging_limits import Limits
+from omstore.drivers.layers.staging_limits import StagingLimits
 from omstore.drivers.layers.staging_steps import Overtaken, Steps, damaged, hold
 from omstore.errors import LimitError, OmstoreError, UnavailableError
 from omstore.values.backoff import Backoff
 from omstore.values.cache import Cache
 
-__all__ = ["Limits", "StagingDriver"]
+__all__ = ["StagingDriver", "StagingLimits"]
 
 _BUSY_SECONDS = 120
 _CLOSED = {"locked", "published", "clearing"}
 
 
 class StagingDriver(Driver):
-    """`takeover_seconds` is how long a large commit may stand still before others drop it."""
+    """Takes values and commits of any size, over a driver that takes them within `limits`.
 
-    def __init__(self, inner: Driver, limits: Limits, *, takeover_seconds: float = 5.0) -> None:
-        self.inner = inner
+    `takeover_seconds` is how long a large commit may stand still before others drop it.
+
+    The inner driver keeps the contract of `Driver` within its limits, and besides:
+
+    - It gets the same revision in several commits, so a revision does not identify a commit.
+    - It takes keys of the kind `STAGING` that are 4 bytes longer than others.
+    - It may raise `LimitError` for a commit that it did not apply, and then gets smaller ones.
+    - Its `append` is not used, since that would pass a closed gate.
+    """
+
+    def __init__(
+        self, inner: Driver, limits: StagingLimits, *, takeover_seconds: float = 5.0
+    ) -> None:
+        self._inner = inner
         self.patience = inner.patience
         self.survives_fork = inner.survives_fork
         self._limits = limits
@@ -57,8 +60,8 @@ class StagingDriver(Driver):
         backoff = _backoff()
         missing: set[Pieces] = set()
         while True:
-            *found, gate_rows = self.inner.read(partition, wanted)
-            steps = Steps(self.inner, self._limits, partition, Gate.among(gate_rows))
+            *found, gate_rows = self._inner.read(partition, wanted)
+            steps = Steps(self._inner, self._limits, partition, Gate.among(gate_rows))
             if steps.gate.state == "published":
                 steps.wait({"published"}, self._takeover_seconds, backoff)
                 continue
@@ -84,7 +87,7 @@ class StagingDriver(Driver):
 
     def commit(self, partition: Partition, commit: Commit) -> bool:
         commit = stored_commit(commit)
-        steps = Steps(self.inner, self._limits, partition, self._gates.get(partition) or Gate())
+        steps = Steps(self._inner, self._limits, partition, self._gates.get(partition) or Gate())
         plain = not any(body and self._limits.is_large(body) for body in commit.writes.values())
         backoff = _backoff()
         try:
@@ -107,7 +110,7 @@ class StagingDriver(Driver):
         if not self._limits.admit(guarded):
             return None
         try:
-            if self.inner.commit(partition, guarded):
+            if self._inner.commit(partition, guarded):
                 return True
         except LimitError:
             return None
@@ -122,28 +125,28 @@ class StagingDriver(Driver):
         self._gates.put(partition, gate if gate.state == "open" else Gate())
 
     def scrub(self, partition: Partition) -> None:
-        steps = Steps(self.inner, self._limits, partition, Gate())
+        steps = Steps(self._inner, self._limits, partition, Gate())
         steps.look()
         steps.wait(_CLOSED, self._takeover_seconds, _backoff())
-        self.inner.scrub(partition)
+        self._inner.scrub(partition)
 
     def setup(self, tenant: str) -> None:
-        self.inner.setup(tenant)
+        self._inner.setup(tenant)
 
     def tenants(self) -> list[str]:
-        return self.inner.tenants()
+        return self._inner.tenants()
 
     def drop_tenant(self, tenant: str) -> None:
-        self.inner.drop_tenant(tenant)
+        self._inner.drop_tenant(tenant)
 
     def close(self) -> None:
-        self.inner.close()
+        self._inner.close()
 
     def translate(self, error: Exception) -> OmstoreError | None:
-        return self.inner.translate(error)
+        return self._inner.translate(error)
 
     def diagnose(self) -> list[Finding]:
-        return self.inner.diagnose()
+        return self._inner.diagnose()
 
 
 def _filled(rows: list[Row], bodies: dict[str, str]) -> list[Row]:

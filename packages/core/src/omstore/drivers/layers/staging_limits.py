@@ -12,7 +12,7 @@ _GATE_BYTES = 2000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Limits:
+class StagingLimits:
     """What the inner driver takes, after whatever it adds to a commit itself.
 
     Attributes:

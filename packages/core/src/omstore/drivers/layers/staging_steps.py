@@ -27,7 +27,7 @@ from omstore.drivers.layers.staging_format import (
     split,
     writes_in,
 )
-from omstore.drivers.layers.staging_limits import Limits
+from omstore.drivers.layers.staging_limits import StagingLimits
 from omstore.errors import LimitError, UnavailableError
 from omstore.values.backoff import Backoff
 
@@ -55,7 +55,9 @@ def hold(checks: Mapping[Address, str | None], rows: Mapping[Address, Row]) -> b
 class Steps:
     """One call's work on one partition. `gate` is the gate as it last saw or wrote it."""
 
-    def __init__(self, inner: Driver, limits: Limits, partition: Partition, gate: Gate) -> None:
+    def __init__(
+        self, inner: Driver, limits: StagingLimits, partition: Partition, gate: Gate
+    ) -> None:
         self._inner = inner
         self._limits = limits
         self._partition = partition

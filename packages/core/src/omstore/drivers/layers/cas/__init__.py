@@ -10,12 +10,10 @@ Three rules make clean-up safe without clocks:
 - A reader that misses a page starts again from the newer root.
 - A page is only published under the epoch in which it was written. A sweep lists the pages and
   then changes the epoch, after which those that it cannot reach are garbage for good.
-
-A plugin subclasses `CasDriver`, and implements `Shelf`, `close` and `translate`.
 """
 
 from omstore.drivers.layers.cas.driver import CasDriver
 from omstore.drivers.layers.cas.layout import vacant_root
-from omstore.drivers.layers.cas.shelf import Shelf, Sizes, Stored
+from omstore.drivers.layers.cas.shelf import CasSizes, StoredRoot
 
-__all__ = ["CasDriver", "Shelf", "Sizes", "Stored", "vacant_root"]
+__all__ = ["CasDriver", "CasSizes", "StoredRoot", "vacant_root"]

@@ -9,7 +9,7 @@ from omstore.drivers.kinds import Kind
 from omstore.drivers.layers.cas.layout import new_name
 from omstore.drivers.layers.cas.reading import Snapshot
 from omstore.drivers.layers.cas.records import Caches, Records
-from omstore.drivers.layers.cas.shelf import Shelf, Sizes
+from omstore.drivers.layers.cas.shelf import CasSizes, Shelf
 from omstore.drivers.layers.cas.sweeping import sweep
 from omstore.drivers.layers.cas.writing import Writer
 from omstore.values.cache import Cache
@@ -24,16 +24,17 @@ _FLUSH = Commit({}, {}, "")
 
 
 class CasDriver(Driver, Shelf):
-    def __init__(self, sizes: Sizes) -> None:
+    """A whole `Driver` for a database that can only compare and set one record.
+
+    A subclass implements the methods on roots and pages, `prepare`, `close` and `translate`.
+    """
+
+    def __init__(self, sizes: CasSizes) -> None:
         self._sizes = sizes
         self._caches = Caches(Cache(sizes.cache // 4), Cache(sizes.cache))
         self._prepared = False
         self._turns: WeakValueDictionary[Partition, threading.Lock] = WeakValueDictionary()
         self._turns_lock = threading.Lock()
-
-    @staticmethod
-    def space_of(tenant: str) -> str:
-        return tenant_name(tenant)
 
     def purge(self, space: str, name: str | None) -> None:
         """Optional: remove what the database still holds of deleted pages and of earlier roots.
@@ -51,10 +52,10 @@ class CasDriver(Driver, Shelf):
         return [decode(row.body) for row in rows]
 
     def read(self, partition: Partition, selections: Sequence[Selection]) -> list[list[Row]]:
-        return _select(self._records(self.space_of(partition.tenant), partition.name), selections)
+        return _select(self._records(tenant_name(partition.tenant), partition.name), selections)
 
     def commit(self, partition: Partition, commit: Commit) -> bool:
-        records = self._records(self.space_of(partition.tenant), partition.name)
+        records = self._records(tenant_name(partition.tenant), partition.name)
         writer = Writer(records, commit)
         with self._turns_lock:
             turn = self._turns.setdefault(partition, threading.Lock())
@@ -71,10 +72,10 @@ class CasDriver(Driver, Shelf):
         return applied
 
     def scrub(self, partition: Partition) -> None:
-        self._scrub(self.space_of(partition.tenant), partition.name)
+        self._scrub(tenant_name(partition.tenant), partition.name)
 
     def drop_tenant(self, tenant: str) -> None:
-        key, space = digest(tenant), self.space_of(tenant)
+        key, space = digest(tenant), tenant_name(tenant)
         (listed,) = _select(self._catalog(), [Keys(Kind.SETTINGS, [key])])
         # Pages are listed before the roots go, so that no later root can name one of them.
         pages = list(self.list_pages(space, ""))

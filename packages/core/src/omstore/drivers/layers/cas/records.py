@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 from omstore.drivers.layers.cas.layout import Root
-from omstore.drivers.layers.cas.shelf import Shelf, Sizes
+from omstore.drivers.layers.cas.shelf import CasSizes, Shelf
 from omstore.errors import UnavailableError
 from omstore.values.backoff import Backoff
 from omstore.values.cache import Cache
@@ -32,7 +32,9 @@ class Caches(NamedTuple):
 class Records:
     """Keeps the pages that it has met, so that an attempt that starts again gets further."""
 
-    def __init__(self, shelf: Shelf, sizes: Sizes, caches: Caches, space: str, name: str) -> None:
+    def __init__(
+        self, shelf: Shelf, sizes: CasSizes, caches: Caches, space: str, name: str
+    ) -> None:
         self.sizes = sizes
         self._shelf, self._caches = shelf, caches
         self._space, self._name = space, name

@@ -2,10 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 
-class Sizes(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class CasSizes:
     """In bytes of UTF-8. They may change at any time: what is stored stays readable.
 
     The limits hold for any key if `root` is at least 8,000 and `page` at least twice
@@ -25,8 +27,14 @@ class Sizes(NamedTuple):
     sweep_after: int = 256
     """Orphans are swept at this flush of a partition, and whenever the count has doubled."""
 
+    def __post_init__(self) -> None:
+        if min(self.root, self.page, self.chunk) < 4 or self.sweep_after < 1:
+            raise ValueError("A record must hold a character, and sweep_after is at least 1.")
 
-class Stored(NamedTuple):
+
+class StoredRoot(NamedTuple):
+    """A root as `get_root` finds it."""
+
     text: str
     token: str
     """Whatever `swap_root` needs to tell that the root is still this one."""
@@ -46,7 +54,8 @@ class Shelf(ABC):
         """Create what all tenants share, if it is missing. Must be safe in a race."""
 
     @abstractmethod
-    def get_root(self, space: str, name: str) -> Stored | None: ...
+    def get_root(self, space: str, name: str) -> StoredRoot | None:
+        """None if it is missing."""
 
     @abstractmethod
     def swap_root(
@@ -66,7 +75,8 @@ class Shelf(ABC):
         """
 
     @abstractmethod
-    def list_roots(self, space: str) -> Iterable[str]: ...
+    def list_roots(self, space: str) -> Iterable[str]:
+        """Their names."""
 
     @abstractmethod
     def get_pages(self, space: str, names: Sequence[str]) -> Mapping[str, str]:
