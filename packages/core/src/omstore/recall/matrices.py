@@ -55,7 +55,8 @@ class Matrices:
         numbers = range(progress["first"] // _BLOCK, progress["through"] // _BLOCK + 1)
         blocks = [self._block(tx, stream, progress, number, len(vector)) for number in numbers]
         seqs = np.concatenate([block.seqs for block in blocks])
-        scores = np.concatenate([similarities(block.matrix, vector) for block in blocks])
+        direction = np.asarray(vector, np.float32)
+        scores = np.concatenate([block.matrix @ direction for block in blocks])
         page = 256
         while len(scores):
             parted = np.argpartition(-scores, min(page, len(scores) - 1))

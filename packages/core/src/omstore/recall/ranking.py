@@ -11,7 +11,7 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from omstore.recall.query import Query
-from omstore.recall.segment import NOWHERE, Document, Postings
+from omstore.recall.segment import NOWHERE, Document, Postings, Segment
 
 Place = tuple[int, int]
 """A segment's place in the list, and a document's place in the segment."""
@@ -127,48 +127,64 @@ class Ranking:
                     found[number, place] = score
         return found
 
-    def _surroundings(self, place: Place) -> list[tuple[Place, float]]:
-        """The document and the turns around it, with what their terms count for."""
-        weights, segment, middle = self._weights, self._segments[place[0]], place[1]
-        around = [(middle, 1.0)]
-        if (before := segment.previous[middle]) != NOWHERE:
-            asks = segment.documents[before].asks
-            around.append((before, weights.question_before if asks else weights.turn_before))
-            around.append((segment.previous[before], weights.two_away))
-        if (after := segment.next[middle]) != NOWHERE:
-            around += [(after, weights.turn_after), (segment.next[after], weights.two_away)]
-        return [((place[0], each), weight) for each, weight in around if each != NOWHERE]
-
     def _scores_in_context(
         self, pool: set[Place], meanings: Mapping[Place, float]
     ) -> dict[Place, float]:
-        around = {place: self._surroundings(place) for place in pool}
-        for place in {near for each in around.values() for near, _ in each} - pool:
-            around[place] = self._surroundings(place)
-        strengths = {place: found for place in around if (found := self._strengths(place))}
-        local = {place: _coverage(nearby, strengths) for place, nearby in around.items()}
-        top = max(local.values(), default=0) or 1.0
-        by_thread: dict[str, float] = defaultdict(float)
-        for place, nearby in around.items():
-            local[place] /= top
-            if meanings:
-                closest = max([weight * meanings.get(near, 0) for near, weight in nearby])
-                local[place] += self._weights.meaning * closest
-            key = self._document(place).thread_key
-            by_thread[key] = max(by_thread[key], local[place])
-        return {
-            place: self._final(self._document(place), score, by_thread)
-            for place, score in local.items()
-        }
-
-    def _strengths(self, place: Place) -> list[tuple[int, float]]:
-        number, position = place
-        length = self._segments[number].lengths[position]
-        return [
-            (index, concept.idf * self._strength(count, length))
-            for index, concept in enumerate(self._concepts)
-            if (count := concept.occurrences[number].get(position))
+        by_segment: dict[int, dict[int, float]] = defaultdict(dict)
+        for number, position in pool:
+            by_segment[number][position] = meanings.get((number, position), 0)
+        found = [each for entry in by_segment.items() for each in self._in_surroundings(*entry)]
+        top = max((coverage for _, _, coverage, _ in found), default=0) or 1.0
+        local = [
+            (place, document, coverage / top + self._weights.meaning * closest)
+            for place, document, coverage, closest in found
         ]
+        by_thread: dict[str, float] = defaultdict(float)
+        for _, document, score in local:
+            if score > by_thread[document.thread_key]:
+                by_thread[document.thread_key] = score
+        return {place: self._final(document, score, by_thread) for place, document, score in local}
+
+    def _in_surroundings(
+        self, number: int, pool: dict[int, float]
+    ) -> Iterator[tuple[Place, Document, float, float]]:
+        """Each document in or next to a segment's pool, which gives their closeness in meaning,
+        with how well its surroundings cover the concepts, and how close they come.
+        """
+        segment = self._segments[number]
+        around = {position: self._surroundings(segment, position) for position in pool}
+        for position in {near for each in around.values() for near, _ in each} - pool.keys():
+            around[position] = self._surroundings(segment, position)
+        strengths: dict[int, list[tuple[int, float]]] = defaultdict(list)
+        for index, concept in enumerate(self._concepts):
+            counts = concept.occurrences[number]
+            for position in counts.keys() & around.keys():
+                strength = self._strength(counts[position], segment.lengths[position])
+                strengths[position].append((index, concept.idf * strength))
+        for position, nearby in around.items():
+            best: dict[int, float] = {}  # Each concept counts once, where it is strongest.
+            closest = 0.0
+            for near, weight in nearby:
+                if near in pool and weight * pool[near] > closest:
+                    closest = weight * pool[near]
+                for index, strength in strengths.get(near, ()):
+                    if weight * strength > best.get(index, 0):
+                        best[index] = weight * strength
+            yield (number, position), segment.documents[position], sum(best.values()), closest
+
+    def _surroundings(self, segment: Segment, middle: int) -> list[tuple[int, float]]:
+        """The document and the turns around it, with what their terms count for."""
+        weights, around = self._weights, [(middle, 1.0)]
+        if (before := segment.previous[middle]) != NOWHERE:
+            asks = segment.documents[before].asks
+            around.append((before, weights.question_before if asks else weights.turn_before))
+            if (before := segment.previous[before]) != NOWHERE:
+                around.append((before, weights.two_away))
+        if (after := segment.next[middle]) != NOWHERE:
+            around.append((after, weights.turn_after))
+            if (after := segment.next[after]) != NOWHERE:
+                around.append((after, weights.two_away))
+        return around
 
     def _final(self, document: Document, score: float, by_thread: dict[str, float]) -> float:
         weights = self._weights
@@ -178,15 +194,3 @@ class Ranking:
             score += weights.period * period.nearness(said_on)
         score *= math.pow(1 + document.length / self._mean_length, weights.substance)
         return score * (1 + weights.speaker * (document.speaker in self._named))
-
-
-def _coverage(
-    nearby: list[tuple[Place, float]], strengths: Mapping[Place, list[tuple[int, float]]]
-) -> float:
-    """Each concept counts once, where it is strongest."""
-    best: dict[int, float] = {}
-    for near, weight in nearby:
-        for concept, strength in strengths.get(near, ()):
-            if weight * strength > best.get(concept, 0):
-                best[concept] = weight * strength
-    return sum(best.values())
