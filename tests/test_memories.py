@@ -234,6 +234,12 @@ class TestFastPath:
         memory.episodes.save("ada", "b", embedding=[0, 1])
         assert path.process("ada", "b", embedding=[0, 1], store=False).is_novel is is_novel
 
+    def test_a_tenant_that_another_process_drops_is_forgotten(self, open_memory, memory):
+        path = memory.fast_path(max_staleness=0)
+        path.process("ada", "a", embedding=[1, 0])
+        open_memory(memory.store).drop_tenant("default")
+        assert path.process("ada", "a", embedding=[1, 0]).is_novel
+
     def test_it_caches_again_after_reindexing(self, open_memory):
         memory = open_memory(embedder=Compass())
         path = memory.fast_path()

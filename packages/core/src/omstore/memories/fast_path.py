@@ -16,6 +16,7 @@ from omstore.models.memories import Assessment, CacheStats
 from omstore.recall.matrices import require_numpy, similarities, to_matrix
 from omstore.recall.spaces import stored_space
 from omstore.recall.streams import text_of_content
+from omstore.storage.life import LIFE
 from omstore.storage.resource import Resource
 from omstore.storage.segments import vector_at
 from omstore.values.checks import check_count, check_number, check_type
@@ -28,7 +29,8 @@ class _Known:
     """What the cache knows of one resource."""
 
     number: int
-    epoch: int
+    life: str | None
+    """A revision that changes when the resource is erased, or goes with its tenant."""
     through: int = 0
     rows: int = 0
     checked: float = -math.inf
@@ -158,7 +160,7 @@ class FastPath:
         began, tx = time.monotonic(), resource.begin()
         last = (tx.peek(COUNTER) or {"seq": 0})["seq"]
         with self._lock:
-            known = self._entry(resource.id, tx.life.epoch)
+            known = self._entry(resource.id, tx.revision(LIFE))
             after = known.through
         rows: list[Any] = []
         if last > after and (space := stored_space(self._tenant)):
@@ -176,14 +178,14 @@ class FastPath:
                 known.through, known.checked = max(last, after), began
         return known
 
-    def _entry(self, resource_id: str, epoch: int) -> _Known:
+    def _entry(self, resource_id: str, life: str | None) -> _Known:
         known = self._known.get(resource_id)
-        if known is None or known.epoch != epoch:
+        if known is None or known.life != life:
             self._drop(resource_id)
             if len(self._known) >= self._capacity:
                 self._drop(next(iter(self._known)))
             self._numbers += 1
-            known = self._known[resource_id] = _Known(self._numbers, epoch)
+            known = self._known[resource_id] = _Known(self._numbers, life)
             self._by_number[known.number] = known
         return known
 
