@@ -206,7 +206,7 @@ def test_an_interrupted_import_resumes(memory, load, monkeypatch):
         if memory.stats().messages:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(writer, "MAX_MESSAGES", 3)
+    monkeypatch.setattr(writer, "_BATCH_MESSAGES", 3)
     with pytest.raises(KeyboardInterrupt):
         load([CHAT] * 4, on_progress=interrupt)
     assert load([CHAT] * 4).added == {"thread": 2, "message": 5}

@@ -11,6 +11,7 @@ def test_storage_and_model_calls_have_spans_without_any_text(open_memory, monkey
     provider, exporter = TracerProvider(), InMemorySpanExporter()
     provider.add_span_processor(SimpleSpanProcessor(exporter))
     # The global provider can be set only once, and would outlast this test.
+    monkeypatch.setattr("opentelemetry.trace._TRACER_PROVIDER", provider)
     monkeypatch.setattr(tracing, "_tracer", lambda _: provider.get_tracer("omstore"))
     replies = iter([lambda request: int(request.prompt), lambda _: "zebra"])
     memory = open_memory(model=lambda request: next(replies)(request))

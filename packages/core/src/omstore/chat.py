@@ -19,6 +19,7 @@ from omstore.recall.hits import Narrowing
 from omstore.storage import appending, threads
 from omstore.storage.claims import refuse_foreign_thread
 from omstore.storage.deletion import Deletion, delete_thread
+from omstore.storage.drafts import Destination, Draft, check_call, check_length, fields_of
 from omstore.storage.ledger import Ledger
 from omstore.storage.life import ResourceTransaction
 from omstore.storage.messages import Bound, Window, slot_at
@@ -49,7 +50,8 @@ class Chat:
     """
 
     def __init__(self, resource: Resource, thread_id: str, services: Services) -> None:
-        self._key = threads.thread_key(thread_id)
+        self._destination = Destination.of(resource.id, thread_id)
+        self._key = self._destination.thread_key
         self._resource = resource
         self._scheduler, self._recall, self._sweep_vectors = services
         self._seen: int | None = None
@@ -68,16 +70,15 @@ class Chat:
     ) -> Message:
         """Append one message. Adding an `id` again with the same content changes nothing."""
         now = self._resource.tenant.now()
-        message = Message._trusted(
-            id=new_id() if id is None else id,
-            role=role,
-            name=name,
-            parts=to_parts(plain(content)),
-            created_at=now if created_at is None else created_at,
-            metadata=metadata,
-            envelope={},
-        )
-        return self._append([message], now, None)[0]
+        fields = {
+            "id": new_id() if id is None else id,
+            "role": role,
+            "name": name,
+            "parts": to_parts(plain(content)),
+            "created_at": created_at,
+            "metadata": metadata,
+        }
+        return self._append([self._destination.draft(fields, now)], now, None)[0]
 
     def extend(self, messages: Iterable[Any], *, expected_seq: int | None = None) -> list[Message]:
         """Append all or none: `Message`s, or OpenAI's or Anthropic's dicts or objects.
@@ -87,13 +88,13 @@ class Chat:
                 where it has none.
         """
         given = check_list(messages, "messages")
-        appending.check_length(given)
+        check_length(given)
         now = self._resource.tenant.now()
-        return self._append(list(map(read_message, given)), now, expected_seq) if given else []
+        drafts = [self._destination.draft(fields_of(read_message(each)), now) for each in given]
+        return self._append(drafts, now, expected_seq) if drafts else []
 
-    def _append(self, given: list[Message], now: datetime, expected: int | None) -> list[Message]:
-        drafts = [appending.draft(each, self.thread_id, self.resource_id, now) for each in given]
-        appending.check_call(given, drafts)
+    def _append(self, drafts: list[Draft], now: datetime, expected: int | None) -> list[Message]:
+        check_call(drafts)
         outcome = appending.append(
             self._resource, drafts, now, expected_seq=expected, seen=self._seen
         )

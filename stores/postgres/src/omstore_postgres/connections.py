@@ -2,8 +2,9 @@
 
 import os
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import psycopg
@@ -12,11 +13,13 @@ from psycopg_pool import ConnectionPool, PoolTimeout
 
 from omstore import ConfigError
 from omstore_postgres.schema import lock
+from omstore_postgres.statements import Statements
 from omstore_postgres.urls import Target
 
 Cursor = psycopg.RawCursor[tuple[Any, ...]]
 
 _WAIT_SECONDS = 5.0
+_IDLE = psycopg.pq.TransactionStatus.IDLE
 _process_of: weakref.WeakKeyDictionary[ConnectionPool[Any], int] = weakref.WeakKeyDictionary()
 
 
@@ -29,32 +32,50 @@ class Connections:
         self._pool = _new_pool(target) if pool is None else pool
         self._inherited = _process_of.setdefault(self._pool, os.getpid()) != os.getpid()
         self._reached = False
-        self.direct = False
+        self._direct = False
         """Whether a connection stays with one server process, and so can prepare statements."""
+
+    def fetch(self, sql: str, parameters: Sequence[Any]) -> list[Any]:
+        if not (self._owned and self._direct):
+            with self.cursor() as cursor:
+                prepare = None if self._direct else False
+                return cursor.execute(sql, parameters, prepare=prepare).fetchall()
+        connection: Any = self._take()
+        try:
+            rows: list[Any] = connection.statements.fetch(sql, parameters)
+            return rows
+        finally:
+            self._give_back(connection)
 
     @contextmanager
     def cursor(self) -> Iterator[Cursor]:
-        if not self._reached:
-            self._reach()
-        try:
-            connection = self._pool.getconn(_WAIT_SECONDS if self._owned else None)
-        except PoolTimeout:
-            self._reached = False
-            raise
+        connection = self._take()
         manual = not connection.autocommit
         try:
             if manual:
                 connection.autocommit = True
             yield psycopg.RawCursor(connection, row_factory=tuple_row)
         finally:
-            if connection.pgconn.transaction_status != psycopg.pq.TransactionStatus.IDLE:
-                connection.close()
-                if self._owned:  # The others have probably died with it.
-                    self._reached = False
-                    self._pool.drain()
-            elif manual:
+            if manual and connection.pgconn.transaction_status == _IDLE:
                 connection.autocommit = False
-            self._pool.putconn(connection)
+            self._give_back(connection)
+
+    def _take(self) -> psycopg.Connection[Any]:
+        if not self._reached:
+            self._reach()
+        try:
+            return self._pool.getconn(_WAIT_SECONDS if self._owned else None)
+        except PoolTimeout:
+            self._reached = False
+            raise
+
+    def _give_back(self, connection: psycopg.Connection[Any]) -> None:
+        if connection.pgconn.transaction_status != _IDLE:
+            connection.close()
+            if self._owned:  # The others have probably died with it.
+                self._reached = False
+                self._pool.drain()
+        self._pool.putconn(connection)
 
     @contextmanager
     def transaction(self) -> Iterator[Cursor]:
@@ -90,7 +111,7 @@ class Connections:
         cursor = psycopg.RawCursor(connection, row_factory=tuple_row)
         ((process,),) = cursor.execute("SELECT pg_backend_pid()", prepare=False)
         # A pooler greets its clients with a process id that it made up.
-        self.direct = process == connection.info.backend_pid and not self._target.behind_pooler
+        self._direct = process == connection.info.backend_pid and not self._target.behind_pooler
         for setting in ("server_encoding", "client_encoding"):
             if (encoding := connection.info.parameter_status(setting)) not in ("UTF8", None):
                 raise ConfigError(f"PostgreSQL's {setting} is {encoding}. omstore needs UTF8.")
@@ -102,13 +123,15 @@ class Connections:
 
 def _new_pool(target: Target) -> ConnectionPool[Any]:
     class TimedConnection(psycopg.Connection[Any]):
+        statements = cached_property(Statements)
+
         # Timed here, since poolers refuse statement_timeout and a frozen server ignores it.
         def wait(self, gen: Any, interval: float = 0.1, timeout: float | None = None) -> Any:
             return super().wait(gen, interval, target.timeout if timeout is None else timeout)
 
     return ConnectionPool(
         connection_class=TimedConnection,
-        kwargs={**target.settings, "autocommit": True, "prepare_threshold": 2},
+        kwargs={**target.settings, "autocommit": True, "prepare_threshold": None},
         min_size=0,
         max_size=target.pool_size,
         max_idle=60,

@@ -49,9 +49,7 @@ class PostgresDriver(SqlDriver):
         return [[*first, *functions, schema.label(tenant)], *later]
 
     def fetch(self, sql: str, parameters: Sequence[Any]) -> list[Any]:
-        with self._connections.cursor() as cursor:
-            prepare = None if self._connections.direct else False
-            return cursor.execute(_numbered(sql), parameters, prepare=prepare).fetchall()
+        return self._connections.fetch(_numbered(sql), parameters)
 
     def setup(self, tenant: str) -> None:
         with self._connections.cursor() as cursor:

@@ -9,7 +9,8 @@ from typing import Any
 
 from omstore import ConfigError, OmstoreError, UnavailableError
 from omstore.drivers.sql import Session, SqliteFamily
-from omstore.plugin import Finding, Partition
+from omstore.plugin import Append, Appended, Finding, Partition
+from omstore_sqlite.appending import Appender
 from omstore_sqlite.pool import Pool
 
 BUSY_SECONDS = 2.0
@@ -30,6 +31,7 @@ class SqliteDriver(SqliteFamily):
 
     def __init__(self, url: str) -> None:
         self._path = _path_of(url)
+        self._appender = Appender()
         self._pool = Pool(self._connect)
         # SQLite makes a blocked writer sleep and poll. Threads can queue instead.
         self._writing = threading.Lock()
@@ -40,11 +42,15 @@ class SqliteDriver(SqliteFamily):
             path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
         )
 
+    def equip(self, connection: sqlite3.Connection) -> None:
+        self._appender.equip(connection)
+
     def _connect(self) -> sqlite3.Connection:
         connection = self.open(self._path)
         try:
             for pragma in ("synchronous = FULL", "fullfsync = ON", "secure_delete = ON"):
                 connection.execute(f"PRAGMA {pragma}")
+            self.equip(connection)
         except sqlite3.Error:
             connection.close()
             raise
@@ -70,6 +76,14 @@ class SqliteDriver(SqliteFamily):
                 connection.execute("BEGIN IMMEDIATE")
                 yield connection
                 connection.execute("COMMIT")
+            finally:
+                self._pool.give_back(connection)
+
+    def append(self, partition: Partition, append: Append) -> Appended | None:
+        with self._writing:
+            connection = self._pool.take()
+            try:
+                return self._appender.append(connection, partition, append)
             finally:
                 self._pool.give_back(connection)
 

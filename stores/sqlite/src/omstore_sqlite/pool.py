@@ -61,19 +61,20 @@ class _ForkGate:
         self.reset()
 
     def reset(self) -> None:
-        self._changed = threading.Condition(threading.Lock())
+        self._lock = threading.Lock()  # Quicker to enter than the condition.
+        self._changed = threading.Condition(self._lock)
         self._users: list[int] = []
         self._forks = 0
 
     def enter(self) -> None:
         me = threading.get_ident()
-        with self._changed:
+        with self._lock:
             while self._forks and me not in self._users:
                 self._changed.wait()
             self._users.append(me)
 
     def leave(self) -> None:
-        with self._changed:
+        with self._lock:
             self._users.remove(threading.get_ident())
             if self._forks:
                 self._changed.notify_all()

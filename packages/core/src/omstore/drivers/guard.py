@@ -11,7 +11,7 @@ from omstore.errors import ConfigError, OmstoreError, UnavailableError
 from omstore.values.backoff import Backoff
 from omstore.values.forks import after_fork
 from omstore.values.secrets import redact
-from omstore.values.tracing import span
+from omstore.values.tracing import is_tracing, span
 
 T = TypeVar("T")
 D = TypeVar("D", bound=BaseDriver)
@@ -52,6 +52,12 @@ class Guard(Generic[D]):
     def span(self, operation: str) -> AbstractContextManager[Any]:
         return span(f"omstore.{operation}", {"omstore.driver": type(self.driver).__name__})
 
+    def traced(self, operation: str, action: Callable[..., T], *arguments: Any) -> T:
+        if not is_tracing():
+            return action(*arguments)
+        with self.span(operation):
+            return action(*arguments)
+
     def attempt(self, action: Callable[..., T], *arguments: Any) -> T:
         """Call the driver once."""
         if self._closed:
@@ -69,12 +75,12 @@ class Guard(Generic[D]):
             # The client's own exception may quote the URL, so it is not chained.
             raise self._redacted(typed) from None
 
-    def persist(self, action: Callable[[], T]) -> T:
+    def persist(self, action: Callable[..., T], *arguments: Any) -> T:
         """Repeat an action that is safe to repeat, while the store is unavailable."""
         backoff = None
         while True:
             try:
-                return self.attempt(action)
+                return self.attempt(action, *arguments)
             except UnavailableError as error:
                 backoff = backoff or Backoff(min(self.driver.patience, self.most_patience))
                 if not (error.retryable and backoff.wait()):

@@ -89,7 +89,7 @@ class Scheduler:
 
         # A run that was cut short is continued, so that the last resources get their turn.
         # The place is a count, since an id would outlast its erasure.
-        start = tenant.begin("settings").peek(_RESUME_AT) or 0
+        start = tenant.peek("settings", *_RESUME_AT) or 0
         later = islice(enumerate(directory(tenant)), start, None)
         earlier = islice(enumerate(directory(tenant)), start)
         finished, stopped_at = True, 0

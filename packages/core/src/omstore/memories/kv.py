@@ -61,7 +61,7 @@ class KeyValue:
         self._tenant = tenant
 
     def get(self, key: str, default: Any = None) -> Any:
-        body = self._tenant.begin(PARTITION).peek((Kind.KV, check_id(key, "key")))
+        body = self._tenant.peek(PARTITION, Kind.KV, check_id(key, "key"))
         if body and body["expires"]:
             body = expiry.alive(body, self._tenant.now())
         return body["value"] if body else default

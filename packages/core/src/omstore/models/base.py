@@ -10,7 +10,9 @@ from omstore.values.times import check_time
 
 Instant = Annotated[datetime, AfterValidator(lambda moment: check_time(moment, "The time"))]
 
-_set = object.__setattr__
+_new = object.__new__
+_SLOTS = "__dict__", "__pydantic_fields_set__", "__pydantic_extra__", "__pydantic_private__"
+_set_fields, _set_given, _set_extra, _set_private = (vars(BaseModel)[it].__set__ for it in _SLOTS)
 
 
 def problems_in(error: ValidationError) -> str:
@@ -36,9 +38,13 @@ class Model(BaseModel):
     @classmethod
     def _trusted(cls, **fields: Any) -> Self:
         """From values that are known to be valid, one for every field, at the cost of a dict."""
-        model = cls.__new__(cls)
-        _set(model, "__dict__", fields)
-        _set(model, "__pydantic_fields_set__", set(fields))
-        _set(model, "__pydantic_extra__", None)
-        _set(model, "__pydantic_private__", None)
+        return cls._holding(fields)
+
+    @classmethod
+    def _holding(cls, fields: dict[str, Any]) -> Self:
+        model = _new(cls)
+        _set_fields(model, fields)
+        _set_given(model, set(fields))
+        _set_extra(model, None)
+        _set_private(model, None)
         return model

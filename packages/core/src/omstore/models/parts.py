@@ -55,6 +55,13 @@ def to_parts(content: Any) -> list[Json]:
     )
 
 
+def is_plain_text(parts: list[Json]) -> bool:
+    """Whether a string says all that the parts do."""
+    if len(parts) != 1 or not isinstance(part := parts[0], dict):
+        return False
+    return len(part) == 2 and part.get("type") == "text" and isinstance(part.get("text"), str)
+
+
 def text_in(part: Json) -> str | None:
     text = part.get("text")
     return text if isinstance(text, str) and part.get("type") in _TEXT_TYPES else None

@@ -2,48 +2,30 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from omstore.drivers.interface import Append, Appended, Driver, NewMessage
 from omstore.drivers.kinds import Kind
-from omstore.errors import ConflictError, LimitError, UnavailableError
+from omstore.errors import ConflictError, UnavailableError
 from omstore.models.conversations import Message
-from omstore.models.parts import count_message_tokens
 from omstore.storage import threads
 from omstore.storage.claims import claim_threads
 from omstore.storage.connection import new_revision
+from omstore.storage.drafts import Draft
 from omstore.storage.life import COUNTER, ResourceTransaction
-from omstore.storage.messages import id_at, message_at, slot_at, to_message
+from omstore.storage.messages import message_at, slot_at, to_message
 from omstore.storage.resource import Resource
 from omstore.storage.transaction import TornRead
-from omstore.values.checks import check_count, check_id, check_type
+from omstore.values.checks import check_count
 from omstore.values.codec import (
-    MAX_BYTES,
     Json,
     canonical,
-    check_json,
-    check_object,
-    check_size,
-    content_size,
     decode,
     encode,
 )
-from omstore.values.times import check_time, stamp
-
-MAX_MESSAGES = 1000
+from omstore.values.times import stamp
 
 _CONTENT = ("role", "name", "parts", "metadata")
-_PLAIN_OVERHEAD = content_size([None, [{"type": "text", "text": ""}], {}, {}])
-
-
-class Draft(NamedTuple):
-    """A checked message, ready to be stored."""
-
-    thread_id: str
-    thread_key: str
-    id_key: str
-    body: str
-    tokens: int
 
 
 class Outcome(NamedTuple):
@@ -63,42 +45,6 @@ def erased_since() -> ConflictError:
         "The resource was erased after this Chat was first used, so it takes no more writes. "
         "To start afresh, get a new one from memory.thread()."
     )
-
-
-def draft(message: Message, thread_id: str, resource_id: str, now: datetime) -> Draft:
-    dated = "created_at" in message.model_fields_set
-    body: Json = {
-        "id": check_id(message.id, "A message's id"),
-        "thread_id": thread_id,
-        "resource_id": resource_id,
-        "role": check_id(message.role, "role"),
-        "created_at": stamp(check_time(message.created_at, "created_at") if dated else now),
-        "parts": message.parts,
-    }
-    for part in check_type(message.parts, list, "parts"):
-        check_object(check_type(part, dict, "A part"), "A part")
-    if message.name is not None:
-        body["name"] = check_type(message.name, str, "name")
-    if check_object(message.metadata, "metadata"):
-        body["metadata"] = message.metadata
-    if message.envelope:
-        check_json(message.envelope, "The message")
-        body["envelope"] = message.envelope
-    body["tokens"] = tokens = count_message_tokens(message.parts)
-    key = threads.thread_key(thread_id)
-    return Draft(thread_id, key, id_at(key, message.id)[1], encode(body), tokens)
-
-
-def check_call(messages: Sequence[Message], drafts: Sequence[Draft]) -> None:
-    if sum(len(each.body) for each in drafts) * 4 > MAX_BYTES:
-        sizes = (content_size([m.name, m.parts, m.metadata, m.envelope]) for m in messages)
-        # What a text message needs besides its text is free, so that 16 MiB of text fits.
-        check_size(sum(sizes) - len(messages) * _PLAIN_OVERHEAD, "The content")
-
-
-def check_length(messages: Sequence[Any]) -> None:
-    if len(messages) > MAX_MESSAGES:
-        raise LimitError(f"One call takes {MAX_MESSAGES:,} messages, not {len(messages):,}.")
 
 
 def append(
@@ -138,9 +84,13 @@ def _suits_native_append(resource: Resource, drafts: Sequence[Draft]) -> bool:
     return (
         type(connection.driver).append is not Driver.append
         and connection.is_ready(resource.tenant.name)
-        and len({each.thread_key for each in drafts}) == 1
-        and len({each.id_key for each in drafts}) == len(drafts)
+        and (len(drafts) == 1 or _are_distinct_in_one_thread(drafts))
     )
+
+
+def _are_distinct_in_one_thread(drafts: Sequence[Draft]) -> bool:
+    thread_keys, id_keys = {it.thread_key for it in drafts}, {it.id_key for it in drafts}
+    return len(thread_keys) == 1 and len(id_keys) == len(drafts)
 
 
 def _append_natively(
@@ -149,8 +99,8 @@ def _append_natively(
     connection = resource.tenant.connection
     new = [NewMessage(each.id_key, each.body, each.tokens) for each in drafts]
     request = Append(drafts[0].thread_key, new, seen, stamp(now), new_revision())
-    with connection.span("append"):
-        counters = connection.attempt(connection.driver.append, resource.partition, request)
+    apply = connection.driver.append
+    counters = connection.traced("append", connection.attempt, apply, resource.partition, request)
     if counters is None:
         return None
     first = counters.seq - len(drafts) + 1
@@ -172,18 +122,19 @@ def _append(
     tx.fetch(COUNTER, *map(threads.head_at, firsts), *id_rows)
     if seen is not None and tx.life.epoch > seen:
         raise erased_since()
-    known = [(each, tx.get(row)) for each, row in zip(drafts, id_rows, strict=True)]
-    tx.fetch(*(message_at(each.thread_key, seq) for each, seq in known if seq))
+    known = {row: seq for row in id_rows if (seq := tx.get(row))}
+    repeats = zip(drafts, map(known.get, id_rows), strict=True)
+    tx.fetch(*(message_at(each.thread_key, seq) for each, seq in repeats if seq))
 
     counter = tx.counter()
     before = counter.seq
     stored: list[tuple[int, str]] = []
     last_seqs: dict[str, int] = {}
     for each, id_row in zip(drafts, id_rows, strict=True):
-        if seq := tx.get(id_row):
+        if seq := known.get(id_row):
             stored.append((seq, _same_again(tx.peek(message_at(each.thread_key, seq)), each)))
             continue
-        seq = counter.seq = counter.seq + 1
+        seq = known[id_row] = counter.seq = counter.seq + 1
         counter.tokens += each.tokens
         tx.writes[message_at(each.thread_key, seq)] = each.body
         tx.put(id_row, seq)

@@ -31,7 +31,7 @@ def _denied() -> AccessDeniedError:
 
 def thread_holder(tenant: Tenant, thread_key: str) -> str | None:
     """The only partition that may hold the thread."""
-    holder: str | None = tenant.begin(_shard(thread_key)).peek((Kind.THREAD_OWNERS, thread_key))
+    holder: str | None = tenant.peek(_shard(thread_key), Kind.THREAD_OWNERS, thread_key)
     return holder
 
 

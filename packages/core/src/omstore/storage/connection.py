@@ -17,12 +17,12 @@ from omstore.drivers.interface import (
 from omstore.drivers.kinds import Kind
 from omstore.drivers.registry import load, resolve
 from omstore.errors import UnsupportedError
-from omstore.values.cache import Cache
 from omstore.values.codec import decode, encode
 
 FORMAT_VERSION = 1
 
 _FORMAT = (Kind.SETTINGS, "format")
+_REMEMBERED_TENANTS = 100_000
 
 
 def new_revision() -> str:
@@ -47,18 +47,18 @@ class Connection(Guard[Driver]):
         self._forget_tenants()
 
     def _forget_tenants(self) -> None:
-        self._ready: Cache[str, bool] = Cache(10_000)
+        self._ready: set[str] = set()
 
     def read(self, partition: Partition, selections: Sequence[Selection]) -> list[list[Row]]:
-        def read_when_ready() -> list[list[Row]]:
-            self.prepare(partition.tenant)
-            return self.driver.read(partition, selections)
+        return self.traced("read", self.persist, self._read, partition, selections)
 
-        with self.span("read"):
-            return self.persist(read_when_ready)
+    def _read(self, partition: Partition, selections: Sequence[Selection]) -> list[list[Row]]:
+        if partition.tenant not in self._ready:
+            self.prepare(partition.tenant)
+        return self.driver.read(partition, selections)
 
     def is_ready(self, tenant: str) -> bool:
-        return bool(self._ready.get(tenant))
+        return tenant in self._ready
 
     def prepare(self, tenant: str, *, verify: bool = False) -> None:
         """Set the tenant up, unless that is done. `verify` notices a drop by another process."""
@@ -73,7 +73,9 @@ class Connection(Guard[Driver]):
                 f"The store has format {version}, and this release reads formats up to "
                 f"{FORMAT_VERSION}. Upgrade omstore."
             )
-        self._ready.put(tenant, True)
+        if len(self._ready) >= _REMEMBERED_TENANTS:
+            self._forget_tenants()
+        self._ready.add(tenant)
         self.was_set_up = True
 
     def _stored_format(self, tenant: str) -> int | None:
@@ -83,4 +85,4 @@ class Connection(Guard[Driver]):
 
     def drop_tenant(self, tenant: str) -> None:
         self.persist(lambda: self.driver.drop_tenant(tenant))
-        self._ready.discard(lambda name: name == tenant)
+        self._ready.discard(tenant)

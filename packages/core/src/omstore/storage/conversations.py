@@ -6,7 +6,7 @@ from typing import Any
 from omstore.drivers.kinds import Kind
 from omstore.errors import InvalidInputError
 from omstore.models.conversations import Message, Thread, ThreadObservation
-from omstore.storage import appending, claims, messages, threads
+from omstore.storage import appending, claims, drafts, messages, threads
 from omstore.storage.deletion import Deletion, delete_thread
 from omstore.storage.ledger import WHOLE_RESOURCE, Ledger, state_at
 from omstore.storage.life import ResourceTransaction
@@ -76,16 +76,19 @@ class ConversationMethods:
         given = [
             check_type(each, Message, "A message") for each in check_list(messages, "messages")
         ]
-        appending.check_length(given)
+        drafts.check_length(given)
         owners = {check_id(message.resource_id, "resource_id") for message in given}
         if len(owners) > 1:
             raise InvalidInputError("One call is atomic, so it takes messages of one resource.")
         if not given:
             return []
         resource, now = Resource(self._tenant, owners.pop()), self._tenant.now()
-        drafts = [appending.draft(each, each.thread_id, resource.id, now) for each in given]
-        appending.check_call(given, drafts)
-        return appending.append(resource, drafts, now).messages
+        drafted = [
+            drafts.Destination.of(resource.id, each.thread_id).draft(drafts.fields_of(each), now)
+            for each in given
+        ]
+        drafts.check_call(drafted)
+        return appending.append(resource, drafted, now).messages
 
     def list_messages(
         self,
@@ -144,7 +147,7 @@ class ConversationMethods:
 
 def _check_ids(message_ids: Any) -> list[str]:
     ids = [check_id(each, "A message's id") for each in check_list(message_ids, "message_ids")]
-    appending.check_length(ids)
+    drafts.check_length(ids)
     return ids
 
 

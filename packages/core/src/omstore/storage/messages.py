@@ -73,17 +73,19 @@ def to_slot(entry: Entry) -> Slot:
 
 
 def to_message(seq: int, body: Json) -> Message:
-    return Message._trusted(
-        id=body["id"],
-        thread_id=body["thread_id"],
-        resource_id=body["resource_id"],
-        seq=seq,
-        role=body["role"],
-        name=body.get("name"),
-        parts=body["parts"],
-        created_at=datetime.fromisoformat(body["created_at"]),
-        metadata=body.get("metadata", {}),
-        envelope=body.get("envelope", {}),
+    return Message._holding(
+        {
+            "id": body["id"],
+            "thread_id": body["thread_id"],
+            "resource_id": body["resource_id"],
+            "seq": seq,
+            "role": body["role"],
+            "name": body.get("name"),
+            "parts": body["parts"],
+            "created_at": datetime.fromisoformat(body["created_at"]),
+            "metadata": body.get("metadata", {}),
+            "envelope": body.get("envelope", {}),
+        }
     )
 
 
@@ -119,12 +121,15 @@ class Window:
         self._reverse = limit is not None and (after is None or before is not None)
         self._filters = bool(self._before_time or self._after_time)
         self._page = PAGE if limit is None or self._filters else max(1, min(limit, PAGE))
+        self._is_tail = before is None and after is None and self._page == limit
 
     def of_thread(self, tx: ResourceTransaction, key: str) -> list[Message] | None:
-        """None if the resource has no such thread."""
+        """None if the resource has no such thread, and perhaps if that is empty."""
         span = thread_span(
             key, self._after_seq, self._before_seq, limit=self._page, reverse=self._reverse
         )
+        if self._is_tail:  # One page, which is empty only for a thread that is new or foreign.
+            return list(to_messages(reversed(tx.fetch(span)[0]))) or None
         (first,) = tx.fetch(head_at(key), DELETIONS, span)
         if tx.peek(head_at(key)) is None:
             return None

@@ -4,14 +4,15 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
-from omstore.drivers.interface import Address, Commit, Partition, Span
+from omstore.drivers.interface import Address, Commit, Keys, Partition, Span
 from omstore.drivers.kinds import Kind
 from omstore.errors import OmstoreError, UnavailableError
 from omstore.storage.connection import Connection, new_revision
 from omstore.storage.transaction import TornRead, Transaction, numbered
 from omstore.values.backoff import Backoff
+from omstore.values.codec import decode
 from omstore.values.times import Clock, check_time
 
 T = TypeVar("T")
@@ -42,6 +43,11 @@ class Tenant:
 
     def begin(self, partition: str) -> Transaction:
         return Transaction(self.connection, Partition(self.name, partition))
+
+    def peek(self, partition: str, kind: Kind, key: str) -> Any:
+        """One row's value, or None."""
+        (rows,) = self.connection.read(Partition(self.name, partition), (Keys(kind, (key,)),))
+        return decode(rows[0].body) if rows else None
 
     def transact(
         self, partition: str, work: Callable[[Transaction], T], *, repeatable: bool = False
@@ -123,11 +129,11 @@ class _Operation(Generic[Tx, T]):
                     for key, _ in tx.fetch(old)[0]:
                         tx.delete((Kind.RECEIPTS, key))
         if not tx.round_trips:
-            connection.persist(lambda: connection.prepare(tx.partition.tenant))
+            connection.persist(connection.prepare, tx.partition.tenant)
         commit = Commit(tx.checks, tx.writes, revision)
         try:
-            with connection.span("commit"):
-                return connection.attempt(connection.driver.commit, tx.partition, commit)
+            apply = connection.driver.commit
+            return connection.traced("commit", connection.attempt, apply, tx.partition, commit)
         except UnavailableError as error:
             self.in_doubt[revision] = result
             self._outage = self._outage or Backoff(connection.driver.patience)

@@ -156,7 +156,7 @@ def is_taken(resource: Resource, thread_id: str, alias: str) -> bool:
         refuse_foreign_thread(resource.tenant, digest(thread_id), resource.partition.name)
     except AccessDeniedError:
         return True
-    return resource.begin().peek(head_at(digest(alias))) is not None
+    return resource.tenant.peek(resource.partition.name, *head_at(digest(alias))) is not None
 
 
 class Change:

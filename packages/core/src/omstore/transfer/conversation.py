@@ -10,9 +10,11 @@ from itertools import groupby
 from typing import Any
 
 from omstore.errors import InvalidInputError
-from omstore.models.conversations import Message
 from omstore.models.parts import result_in
 from omstore.values.codec import Json
+
+Turn = Json
+"""The fields of a `Message`, unchecked."""
 
 _ROLES = {
     **dict.fromkeys(("user", "human"), "user"),
@@ -39,11 +41,11 @@ class Conversation:
     title: str | None = None
     metadata: Json = field(default_factory=dict)
     created_at: datetime | None = None
-    messages: list[tuple[str, Message]] = field(default_factory=list)
+    messages: list[tuple[str, Turn]] = field(default_factory=list)
     faults: list[tuple[str, str]] = field(default_factory=list)
     skipped: Counter[str] = field(default_factory=Counter)
 
-    def read(self, position: str, read: Callable[..., Iterable[Message]], *raw: Any) -> None:
+    def read(self, position: str, read: Callable[..., Iterable[Turn]], *raw: Any) -> None:
         try:
             self.messages += [(position, message) for message in read(*raw)]
         except InvalidInputError as error:
@@ -100,9 +102,9 @@ def a_time(value: Any) -> datetime | None:
 def _parse_time(value: Any) -> datetime:
     if not isinstance(value, str) or _NUMBER.fullmatch(value := value.strip()):
         seconds = float(value)
-        for _ in range(3):  # From milliseconds, microseconds or nanoseconds.
-            seconds /= 1000 if abs(seconds) >= 1e11 else 1
-        return _EPOCH + timedelta(seconds=seconds)
+        while 1e11 <= abs(seconds) < 1e20:  # From milliseconds, microseconds or nanoseconds.
+            seconds /= 1000
+        return _EPOCH + timedelta(0, seconds)
     try:
         return datetime.fromisoformat(value)
     except ValueError:
@@ -123,16 +125,13 @@ def _parse_time(value: Any) -> datetime:
     return moment
 
 
-def a_message(id: str, role: str, parts: list[Json], at: datetime | None, **fields: Any) -> Message:
-    fields = {"name": None, "metadata": {}, "envelope": {}, **fields}
-    return Message._trusted(
-        id=id, role=role, parts=parts, **fields, **({"created_at": at} if at else {})
-    )
+def a_message(id: str, role: str, parts: list[Json], at: datetime | None, **fields: Any) -> Turn:
+    return {"id": id, "role": role, "parts": parts, "created_at": at, **fields}
 
 
 def split_at_results(
     id: str, role: str, parts: list[Json], at: datetime | None, **fields: Any
-) -> Iterator[Message]:
+) -> Iterator[Turn]:
     """A turn that holds its own tool results, as the messages that providers expect.
 
     The last keeps the id and the fields, and the earlier ones get `#1`, `#2` and so on.

@@ -7,12 +7,11 @@ from datetime import datetime
 
 from omstore.errors import AccessDeniedError, ConflictError, InvalidInputError
 from omstore.models.base import Model
-from omstore.models.conversations import Message
 from omstore.storage import appending, threads
-from omstore.storage.appending import MAX_MESSAGES, Draft
+from omstore.storage.drafts import Destination, Draft, check_call
 from omstore.storage.resource import Resource
 from omstore.storage.tenant import Tenant
-from omstore.transfer.conversation import Conversation
+from omstore.transfer.conversation import Conversation, Turn
 from omstore.values.checks import check_id
 from omstore.values.codec import check_value
 from omstore.values.names import digest
@@ -20,6 +19,8 @@ from omstore.values.times import stamp, utc_now
 
 MAX_PROBLEMS = 1000
 
+# Large, since a batch also commits to each of the sixteen partitions of thread owners.
+_BATCH_MESSAGES = 4000
 _BATCH_CHARACTERS = 4 * 1024 * 1024
 _REFUSALS = (InvalidInputError, ConflictError, AccessDeniedError)
 
@@ -118,22 +119,22 @@ class Writer:
         self.count("thread", created)
 
     def add_messages(
-        self, owner: str, thread_id: str, messages: Sequence[tuple[str, Message]]
+        self, owner: str, thread_id: str, messages: Sequence[tuple[str, Turn]]
     ) -> None:
         if owner != self._owner:
             self.flush()
             self._owner = owner
-        now = self._now()
+        now, destination = self._now(), Destination.of(owner, thread_id)
         for position, message in messages:
             try:
-                draft = appending.draft(message, thread_id, owner, now)
-                appending.check_call([message], [draft])
+                draft = destination.draft(message, now)
+                check_call((draft,))
             except InvalidInputError as error:
                 self.problem(position, str(error))
                 continue
             self._batch.append((position, draft))
             self._characters += len(draft.body)
-            if len(self._batch) >= MAX_MESSAGES or self._characters >= _BATCH_CHARACTERS:
+            if len(self._batch) >= _BATCH_MESSAGES or self._characters >= _BATCH_CHARACTERS:
                 self.flush()
 
     def flush(self) -> None:
@@ -167,7 +168,7 @@ class Writer:
     def _thread_id(self, conversation: Conversation) -> str:
         """The same for the same conversation and resource, so that a second run adds nothing."""
         if conversation.id is None:
-            content = [(it.role, it.name, it.parts) for _, it in conversation.messages]
+            content = [(it["role"], it.get("name"), it["parts"]) for _, it in conversation.messages]
             identity = digest(
                 json.dumps([self.resource_id, conversation.metadata, content], sort_keys=True)
             )

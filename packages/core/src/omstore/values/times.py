@@ -29,7 +29,7 @@ def check_time(value: Any, what: str) -> datetime:
 
 def stamp(moment: datetime) -> str:
     """Text that sorts as the UTC instants do."""
-    return moment.isoformat(timespec="microseconds")
+    return moment.isoformat("T", "microseconds")
 
 
 def from_stamp(text: str | None) -> datetime | None:

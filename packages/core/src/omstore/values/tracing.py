@@ -1,4 +1,4 @@
-"""OpenTelemetry spans, for programs that have imported it. They never hold text or ids."""
+"""OpenTelemetry spans, once a tracer provider is set. They never hold text or ids."""
 
 import sys
 from collections.abc import Iterator
@@ -9,10 +9,15 @@ from typing import Any
 _NO_SPAN = nullcontext()
 
 
+def is_tracing() -> bool:
+    # Many libraries import it. Asking for the provider would cost a tenth of a quick read.
+    trace = sys.modules.get("opentelemetry.trace")
+    return hasattr(trace, "get_tracer") and getattr(trace, "_TRACER_PROVIDER", True) is not None
+
+
 def span(name: str, attributes: dict[str, Any]) -> AbstractContextManager[Any]:
     """Gives the span, or None."""
-    trace = sys.modules.get("opentelemetry.trace")
-    return _span(trace, name, attributes) if hasattr(trace, "get_tracer") else _NO_SPAN
+    return _span(sys.modules["opentelemetry.trace"], name, attributes) if is_tracing() else _NO_SPAN
 
 
 @cache

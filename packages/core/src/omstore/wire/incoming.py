@@ -5,7 +5,7 @@ from typing import Any
 
 from omstore.errors import InvalidInputError, LimitError
 from omstore.models.conversations import Message
-from omstore.models.parts import call_in, to_parts
+from omstore.models.parts import call_in, is_plain_text, to_parts
 from omstore.values.codec import MAX_DEPTH, Json, check_object
 
 # What a provider says about its reply. It refuses these fields in a request.
@@ -50,11 +50,6 @@ def read_message(given: Any) -> Message:
     }
     envelope = {key: value for key, value in envelope.items() if value}
     return Message(role=role, name=name, parts=parts, envelope=envelope)
-
-
-def is_plain_text(parts: list[Json]) -> bool:
-    """Whether the parts are written as a string, unless the envelope says otherwise."""
-    return len(parts) == 1 and parts[0].keys() == {"type", "text"} and parts[0]["type"] == "text"
 
 
 def _take_parts(fields: Json, role: str) -> tuple[list[Json], str | None]:

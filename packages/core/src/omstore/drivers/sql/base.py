@@ -10,6 +10,8 @@ from omstore.errors import UnsupportedError
 
 Statement = tuple[str, Sequence[Any]]
 
+_new = tuple.__new__  # A NamedTuple's own constructor takes three times as long.
+
 
 class Session(Protocol):
     """A connection inside a transaction. Statements mark their parameters with `?`."""
@@ -68,8 +70,8 @@ class SqlDriver(Driver):
 
     def read(self, partition: Partition, selections: Sequence[Selection]) -> list[list[Row]]:
         found: list[list[Row]] = [[] for _ in selections]
-        for index, key, revision, body in self.fetch(*self.select(partition, selections)):
-            found[index].append(Row(key, revision, body))
+        for row in self.fetch(*self.select(partition, selections)):
+            found[row[0]].append(_new(Row, row[1:]))
         for selection, rows in zip(selections, found, strict=True):
             if isinstance(selection, Span):
                 rows.sort(reverse=selection.reverse)  # UNION ALL promises no order.

@@ -3,8 +3,15 @@
 from collections.abc import Iterator
 from typing import Any
 
-from omstore.models.conversations import Message
-from omstore.transfer.conversation import Conversation, a_list, a_message, a_role, a_time, an_object
+from omstore.transfer.conversation import (
+    Conversation,
+    Turn,
+    a_list,
+    a_message,
+    a_role,
+    a_time,
+    an_object,
+)
 from omstore.values.codec import Json
 from omstore.wire.incoming import read_message
 
@@ -20,7 +27,7 @@ def read(record: Json) -> Conversation:
     return conversation
 
 
-def _message(number: int, raw: Any) -> Iterator[Message]:
+def _message(number: int, raw: Any) -> Iterator[Turn]:
     fields = dict(an_object(raw, "The message"))
     times = [a_time(fields.pop(name)) for name in _TIME_FIELDS if name in fields]
     if isinstance(content := fields.get("content"), dict):

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from omstore.models.conversations import Message
 from omstore.models.parts import text_part
 from omstore.transfer.conversation import (
     Conversation,
+    Turn,
     a_list,
     a_message,
     a_role,
@@ -53,7 +53,7 @@ def _newest_leaf(nodes: dict[str, Json], parents: dict[str, str | None]) -> str 
     )
 
 
-def _message(conversation: Conversation, id: str, raw: Any) -> Iterator[Message]:
+def _message(conversation: Conversation, id: str, raw: Any) -> Iterator[Turn]:
     message = an_object(raw, "The message")
     author, content = (an_object(message.get(name), name) for name in ("author", "content"))
     hidden = an_object(message.get("metadata"), "metadata").get(
@@ -67,7 +67,7 @@ def _message(conversation: Conversation, id: str, raw: Any) -> Iterator[Message]
         conversation.skipped["empty messages"] += 1
     else:
         earlier = conversation.messages[-1][1] if conversation.messages else None
-        before = vars(earlier).get("created_at") if earlier else conversation.created_at
+        before = earlier["created_at"] if earlier else conversation.created_at
         at, name = a_time(message.get("create_time")) or before, a_text(author.get("name"), "name")
         yield a_message(id, a_role(author.get("role")), parts, at, name=name or None)
 

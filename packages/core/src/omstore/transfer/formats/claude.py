@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from omstore.models.conversations import Message
 from omstore.models.parts import text_of, text_part
 from omstore.transfer.conversation import (
     Conversation,
+    Turn,
     a_list,
     a_role,
     a_text,
@@ -52,7 +52,7 @@ def _newest_branch(raws: list[tuple[int, Any]]) -> list[tuple[int, Any]]:
     return [by_id[id] for id in branch_to(leaf, parents)]
 
 
-def _messages(conversation: Conversation, number: int, raw: Any) -> Iterator[Message]:
+def _messages(conversation: Conversation, number: int, raw: Any) -> Iterator[Turn]:
     message = an_object(raw, "The message")
     id = a_text(message.get("uuid"), "uuid") or str(number)
     parts = list(_blocks(id, a_list(message.get("content"), "content")))

@@ -15,6 +15,7 @@ from omstore.storage.adoption import Foreign, adopt
 from omstore.storage.resource import Resource
 from omstore.transfer.conversation import (
     Conversation,
+    Turn,
     a_list,
     a_role,
     a_text,
@@ -149,7 +150,7 @@ def _seconds(value: Any) -> float:
     return at.timestamp() if (at := a_time(value)) else 0
 
 
-def _messages(row: Json) -> Iterable[Message]:
+def _messages(row: Json) -> Iterable[Turn]:
     try:
         content = json_in(row.get("content"), "content")
     except InvalidInputError:

@@ -5,9 +5,16 @@ from collections.abc import Iterator
 from typing import Any
 
 from omstore.errors import InvalidInputError
-from omstore.models.conversations import Message
 from omstore.models.parts import text_part
-from omstore.transfer.conversation import Conversation, a_list, a_message, a_role, a_text, an_object
+from omstore.transfer.conversation import (
+    Conversation,
+    Turn,
+    a_list,
+    a_message,
+    a_role,
+    a_text,
+    an_object,
+)
 from omstore.values.codec import Json, encode
 
 
@@ -22,7 +29,7 @@ def read(record: Json) -> Conversation:
     return conversation
 
 
-def _message(number: int, raw: Any, unanswered: list[str]) -> Iterator[Message]:
+def _message(number: int, raw: Any, unanswered: list[str]) -> Iterator[Turn]:
     turn = an_object(raw, "The message")
     role, value = a_role(turn.get("from", turn.get("role"))), turn.get("value", turn.get("content"))
     if value is None:

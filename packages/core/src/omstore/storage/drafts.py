@@ -1,0 +1,99 @@
+"""Checks and encodes messages before any of them is written."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, NamedTuple, Self
+
+from omstore.errors import LimitError
+from omstore.models.conversations import Message
+from omstore.models.parts import MESSAGE_TOKENS, count_message_tokens, is_plain_text
+from omstore.storage.messages import id_at
+from omstore.storage.threads import thread_key
+from omstore.values.checks import check_id, check_type
+from omstore.values.codec import (
+    MAX_BYTES,
+    Json,
+    check_json,
+    check_object,
+    check_size,
+    content_size,
+    decode,
+    encode,
+    encode_floatless,
+)
+from omstore.values.times import check_time, stamp
+from omstore.values.tokens import count_tokens
+
+MAX_MESSAGES = 1000
+
+_PLAIN_OVERHEAD = content_size([None, [{"type": "text", "text": ""}], {}, {}])
+
+
+class Draft(NamedTuple):
+    """A checked message, ready to be stored."""
+
+    thread_id: str
+    thread_key: str
+    id_key: str
+    body: str
+    tokens: int
+
+
+class Destination(NamedTuple):
+    resource_id: str
+    thread_id: str
+    thread_key: str
+
+    @classmethod
+    def of(cls, resource_id: str, thread_id: str) -> Self:
+        return cls(resource_id, thread_id, thread_key(thread_id))
+
+    def draft(self, fields: Json, now: datetime) -> Draft:
+        """From the fields of a `Message`, of which `id`, `role` and `parts` are required."""
+        resource_id, thread_id, key = self
+        id, parts, at = fields["id"], fields["parts"], fields.get("created_at")
+        body: Json = {
+            "id": check_id(id, "A message's id"),
+            "thread_id": thread_id,
+            "resource_id": resource_id,
+            "role": check_id(fields["role"], "role"),
+            "created_at": stamp(now if at is None else check_time(at, "created_at")),
+            "parts": parts,
+        }
+        if only_text := type(parts) is list and is_plain_text(parts):
+            tokens = MESSAGE_TOKENS + count_tokens(parts[0]["text"])
+        else:
+            for part in check_type(parts, list, "parts"):
+                check_object(check_type(part, dict, "A part"), "A part")
+            tokens = count_message_tokens(parts)
+        if (name := fields.get("name")) is not None:
+            body["name"] = check_type(name, str, "name")
+        if metadata := check_object(fields.get("metadata"), "metadata"):
+            body["metadata"] = metadata
+        if envelope := fields.get("envelope"):
+            check_json(envelope, "The message")
+            body["envelope"] = envelope
+        body["tokens"] = tokens
+        text = encode_floatless(body) if only_text and not (metadata or envelope) else encode(body)
+        return Draft(thread_id, key, id_at(key, id)[1], text, tokens)
+
+
+def fields_of(message: Message) -> Json:
+    """A message that was given no time gets the store's."""
+    fields: Json = vars(message)
+    return fields if "created_at" in message.model_fields_set else {**fields, "created_at": None}
+
+
+def check_call(drafts: Sequence[Draft]) -> None:
+    if sum([len(each.body) for each in drafts]) * 4 > MAX_BYTES:
+        bodies = (decode(each.body) for each in drafts)
+        contents = (
+            [it.get("name"), it["parts"], it.get("metadata"), it.get("envelope")] for it in bodies
+        )
+        # What a text message needs besides its text is free, so that 16 MiB of text fits.
+        check_size(sum(map(content_size, contents)) - len(drafts) * _PLAIN_OVERHEAD, "The content")
+
+
+def check_length(messages: Sequence[Any]) -> None:
+    if len(messages) > MAX_MESSAGES:
+        raise LimitError(f"One call takes {MAX_MESSAGES:,} messages, not {len(messages):,}.")
