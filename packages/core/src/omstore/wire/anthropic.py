@@ -7,11 +7,18 @@ from collections.abc import Iterable
 from typing import Any
 
 from omstore.models.conversations import Message
-from omstore.models.parts import ToolCall, call_in, describe, result_in, text_in, text_part
+from omstore.models.parts import (
+    ToolCall,
+    call_in,
+    describe,
+    is_plain_text,
+    result_in,
+    text_in,
+    text_part,
+)
 from omstore.values.codec import Json, encode
 from omstore.values.names import digest
 from omstore.wire.envelopes import extra_in
-from omstore.wire.incoming import is_plain_text
 
 _OPENAI_FIELDS = frozenset(
     "refusal annotations audio function_call tool_calls reasoning reasoning_content weight".split()

@@ -4,10 +4,17 @@ import re
 from collections.abc import Iterable, Iterator
 
 from omstore.models.conversations import Message
-from omstore.models.parts import call_in, describe, result_in, text_in, text_part, to_parts
+from omstore.models.parts import (
+    call_in,
+    describe,
+    is_plain_text,
+    result_in,
+    text_in,
+    text_part,
+    to_parts,
+)
 from omstore.values.codec import Json
 from omstore.wire.envelopes import extra_in
-from omstore.wire.incoming import is_plain_text
 
 _REASONING = ("thinking", "redacted_thinking", "reasoning")
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
