@@ -1,17 +1,31 @@
 """What each of our record stores must pass: the conformance kit, and agreement with SQLite."""
 
+import socket
 import uuid
 from contextlib import contextmanager
 
 import pytest
 
-from omstore import Memory, Options, copy_store, diagnose
+from omstore import (
+    ConfigError,
+    Memory,
+    Options,
+    UnavailableError,
+    copy_store,
+    diagnose,
+    open_store,
+    open_vector_store,
+)
+from omstore.plugin import VectorDriver
 from omstore.storage.connection import FORMAT_VERSION
 from omstore_conformance import Suite, VectorSuite
 from tests.data import locomo
 from tests.formats import LAYOUTS, sample
 from tests.importing import fill
+from tests.servers.processes import HOST, free_port
+from tests.servers.untrusted import untrusted
 
+QUIET = Options(background=False, generate_title=False)
 SMALL = Options(observe_at_tokens=2000, reflect_at_tokens=4000, background=False)
 
 
@@ -23,6 +37,30 @@ def scratch_memory(url, **arguments):
             yield memory
         finally:
             memory.drop_tenant(tenant)
+
+
+def use_once(driver):
+    """Makes the driver reach for its server, without retries."""
+    driver.patience = 0
+    if isinstance(driver, VectorDriver):
+        with open_vector_store(lambda: driver) as store:
+            store.search("n", [1])
+    else:
+        open_store(lambda: driver).close()
+
+
+def check_failing_connections(open_driver, scheme):
+    """A closed port and a silent server may pass, and an unknown certificate will not."""
+    with socket.create_server((HOST, 0)) as silent, untrusted() as unknown:
+        for port, tls, error, sign in (
+            (free_port(), "false", UnavailableError, "refused"),
+            (silent.getsockname()[1], "false", UnavailableError, "Timeout"),
+            (unknown, "true", ConfigError, "authority"),
+        ):
+            url = f"{scheme}://me:hunter2@{HOST}:{port}?tls={tls}&timeout=0.5"
+            with pytest.raises(error, match=sign) as raised:
+                use_once(open_driver(url))
+            assert getattr(raised.value, "retryable", True) and "hunter2" not in str(raised.value)
 
 
 def requests_by_history_size(url, count):
@@ -37,7 +75,7 @@ def requests_by_history_size(url, count):
         return count() - before
 
     costs = {}
-    with scratch_memory(url, options=Options(background=False, generate_title=False)) as memory:
+    with scratch_memory(url, options=QUIET) as memory:
         for size in (100, 10_000):
             chat = memory.thread(str(size), resource_id=str(size))
             for _ in range(0, size, 1000):

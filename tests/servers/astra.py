@@ -13,10 +13,11 @@ import threading
 import time
 from collections import deque
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 from pathlib import Path
 
 from tests.servers import Row, Server
+from tests.servers.json_api import JsonHandler
 from tests.servers.processes import HOST, Process, free_port, listens
 
 TOKEN, READ_ONLY_TOKEN = "AstraCS:tests:all-rights", "AstraCS:tests:read-only"
@@ -212,22 +213,10 @@ class DataApi(ThreadingHTTPServer):
         return {"status": {"ok": 1}}
 
 
-class Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
+class Handler(JsonHandler):
     def do_POST(self):
-        body = self.rfile.read(int(self.headers["Content-Length"]))
-        status, answer = self.server.answer(self.path, self.headers["Token"], body)
-        reply = json.dumps(answer).encode()
-        self.send_response(status)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(reply)))
-        self.end_headers()
-        self.wfile.write(reply)
-
-    def log_message(self, *arguments):
-        pass
+        status, answer = self.server.answer(self.path, self.headers["Token"], self.body())
+        self.reply(status, json.dumps(answer).encode())
 
 
 def url_of(port, token=TOKEN):

@@ -5,10 +5,11 @@ import hashlib
 import json
 import sys
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 from pathlib import Path
 
 from tests.servers import Row, Server
+from tests.servers.json_api import JsonHandler
 from tests.servers.processes import HOST, Process, free_port, listens
 from tests.servers.redis import node
 
@@ -81,24 +82,13 @@ def _as_json(value, encode):
     )
 
 
-class Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
+class Handler(JsonHandler):
     def do_POST(self):
-        body = self.rfile.read(int(self.headers["Content-Length"]))
-        status, answer = self.server.answer(self.headers, body)
+        status, answer = self.server.answer(self.headers, self.body())
         reply = json.dumps(answer).encode()
         if len(reply) > REQUEST_BYTES:  # The limit holds for what a request loads, too.
             status, reply = 400, json.dumps({"error": _TOO_LARGE}).encode()
-        self.send_response(status)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(reply)))
-        self.end_headers()
-        self.wfile.write(reply)
-
-    def log_message(self, *arguments):
-        pass
+        self.reply(status, reply)
 
 
 def url_of(port, token=TOKEN):

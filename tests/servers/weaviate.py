@@ -203,8 +203,9 @@ class Weaviate:
                 authorization = dict(context.invocation_metadata()).get("authorization")
                 try:
                     with self._lock:
-                        self._admit(authorization, action != self.search)
-                        require(not self._falters("call"), "try again", "UNAVAILABLE")
+                        self._admit(authorization, writes := action != self.search)
+                        # Not a search, which the conformance kit also makes without retries.
+                        require(not (writes and self._falters("call")), "try again", "UNAVAILABLE")
                         action(request, reply := reply_type())
                         return reply
                 except Refusal as refusal:

@@ -1,4 +1,3 @@
-import socket
 import threading
 from contextlib import closing
 
@@ -10,8 +9,6 @@ from omstore import (
     ConfigError,
     Memory,
     NotFoundError,
-    Options,
-    UnavailableError,
     Vector,
     open_store,
     open_vector_store,
@@ -19,9 +16,8 @@ from omstore import (
 from omstore_astra.records import AstraDriver
 from tests.servers.astra import KEYSPACE, READ_ONLY_TOKEN, TOKEN, DataApi, url_of
 from tests.servers.processes import HOST, free_port
-from tests.suite import RecordStoreSuite, VectorStoreSuite
+from tests.suite import QUIET, RecordStoreSuite, VectorStoreSuite, check_failing_connections
 
-QUIET = Options(background=False, generate_title=False)
 on_astra = pytest.mark.server("astra")
 
 
@@ -151,10 +147,5 @@ def test_a_wrong_token_or_keyspace_is_a_config_error(api, old, new, remedy):
 
 
 @pytest.mark.timeout(20)
-def test_an_unreachable_or_silent_server_is_unavailable():
-    with socket.create_server((HOST, 0)) as silent:
-        for port, sign in ((free_port(), "ConnectError"), (silent.getsockname()[1], "Timeout")):
-            driver = AstraDriver(f"{url_of(port)}&timeout=0.5")
-            driver.patience = 0
-            with pytest.raises(UnavailableError, match=sign):
-                open_store(lambda driver=driver: driver)
+def test_a_connection_that_fails_is_a_typed_error():
+    check_failing_connections(AstraDriver, "astra")

@@ -1,4 +1,3 @@
-import socket
 import subprocess
 import sys
 import threading
@@ -11,15 +10,14 @@ import pytest
 from omstore import (
     ConfigError,
     Memory,
-    UnavailableError,
     UnsupportedError,
     Vector,
     open_vector_store,
 )
 from omstore_chroma.driver import ChromaDriver
 from omstore_chroma.urls import parse
-from tests.servers.processes import HOST, free_port
-from tests.suite import VectorStoreSuite
+from tests.servers.processes import HOST
+from tests.suite import VectorStoreSuite, check_failing_connections, use_once
 
 on_server, embedded = pytest.mark.server("chroma"), pytest.mark.server("chroma-embedded")
 
@@ -32,12 +30,6 @@ class TestChroma(VectorStoreSuite):
 @embedded
 class TestEmbeddedChroma(VectorStoreSuite):
     pass
-
-
-def impatient(url):
-    driver = ChromaDriver(url)
-    driver.patience = 0
-    return open_vector_store(lambda: driver)
 
 
 @on_server
@@ -54,20 +46,14 @@ def test_a_namespace_that_another_client_made_again_is_found(server):
 
 @on_server
 def test_a_missing_database_is_a_config_error(server):
-    store = impatient(f"{server.url}?database=absent")
-    with store, pytest.raises(ConfigError, match="absent"):
-        store.search("n", [1])
+    with pytest.raises(ConfigError, match="absent"):
+        use_once(ChromaDriver(f"{server.url}?database=absent"))
 
 
 @on_server
 @pytest.mark.timeout(20)
-def test_a_closed_port_and_a_silent_server_are_unavailable():
-    with socket.create_server((HOST, 0)) as silent:
-        for port, sign in ((free_port(), "refused"), (silent.getsockname()[1], "Timeout")):
-            url = f"chroma://:hunter2@{HOST}:{port}?tls=false&timeout=0.3"
-            with impatient(url) as store, pytest.raises(UnavailableError, match=sign) as raised:
-                store.search("n", [1])
-            assert raised.value.retryable and "hunter2" not in str(raised.value)
+def test_a_connection_that_fails_is_a_typed_error():
+    check_failing_connections(ChromaDriver, "chroma")
 
 
 @on_server
@@ -78,9 +64,8 @@ def test_a_proxy_that_refuses_the_key_is_a_config_error():
 
     with HTTPServer((HOST, 0), Refuse) as proxy:
         threading.Thread(target=proxy.handle_request, daemon=True).start()
-        store = impatient(f"chroma://:hunter2@{HOST}:{proxy.server_port}?tls=false")
-        with store, pytest.raises(ConfigError, match="401"):
-            store.search("n", [1])
+        with pytest.raises(ConfigError, match="401"):
+            use_once(ChromaDriver(f"chroma://:hunter2@{HOST}:{proxy.server_port}?tls=false"))
 
 
 @on_server

@@ -9,15 +9,14 @@ import pytest
 from urllib3 import PoolManager
 from urllib3.exceptions import ProtocolError
 
-from omstore import ConfigError, Memory, Options, UnavailableError, open_store
+from omstore import ConfigError, Memory, UnavailableError, open_store
 from omstore.plugin import Commit, Keys, Kind, Partition
 from omstore_clickhouse.driver import ClickHouseDriver
 from tests.servers.clickhouse import engine
 from tests.servers.clickhouse_front import PASSWORD, READER, USER
 from tests.servers.processes import HOST, free_port
-from tests.suite import RecordStoreSuite, requests_by_history_size
+from tests.suite import QUIET, RecordStoreSuite, requests_by_history_size
 
-QUIET = Options(background=False, generate_title=False)
 HERE, ROW = Partition("default", "p"), (Kind.KV, "key")
 needs_engine = pytest.mark.server("clickhouse")
 

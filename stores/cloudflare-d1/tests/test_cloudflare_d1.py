@@ -4,14 +4,13 @@ from contextlib import closing
 import httpx
 import pytest
 
-from omstore import ConfigError, LimitError, Memory, Options, UnavailableError, open_store
+from omstore import ConfigError, LimitError, Memory, UnavailableError, open_store
 from omstore.plugin import Commit, Kind, Partition, Span
 from omstore_cloudflare_d1.driver import D1Driver, open_driver
 from tests.servers.cloudflare_d1 import READ_ONLY_TOKEN, TOKEN, url_of
 from tests.servers.processes import free_port
-from tests.suite import RecordStoreSuite
+from tests.suite import QUIET, RecordStoreSuite, use_once
 
-QUIET = Options(background=False, generate_title=False)
 on_d1 = pytest.mark.server("cloudflare-d1")
 
 
@@ -92,12 +91,16 @@ def test_the_environments_token_goes_only_to_cloudflare(monkeypatch):
         open_driver("d1://a/b?endpoint=https://other.example")
 
 
+@pytest.mark.parametrize("endpoint", ["api.example/v4", "https://"])
+def test_an_endpoint_that_is_no_url_is_a_config_error(endpoint):
+    with pytest.raises(ConfigError, match="https://HOST"):
+        open_driver(f"d1://:token@a/b?endpoint={endpoint}")
+
+
 @pytest.mark.timeout(20)
 def test_an_unreachable_or_throttling_server_is_unavailable():
     throttling = httpx.Client(transport=httpx.MockTransport(lambda _: httpx.Response(429)))
     for client, sign in ((None, "ConnectError"), (throttling, "429")):
-        driver = open_driver(url_of(free_port()), client=client)
-        driver.patience = 0
         with pytest.raises(UnavailableError, match=sign) as raised:
-            open_store(lambda driver=driver: driver)
+            use_once(open_driver(url_of(free_port()), client=client))
         assert raised.value.retryable

@@ -12,7 +12,7 @@ import pytest
 from botocore.client import BaseClient
 from botocore.exceptions import ClientError
 
-from omstore import ConfigError, Memory, Options, UnavailableError, open_store
+from omstore import ConfigError, Memory, UnavailableError, open_store
 from omstore.drivers.aws import AwsService
 from omstore.plugin import Commit, Driver, Keys, Kind, Partition, Span
 from omstore_dynamodb import table
@@ -20,9 +20,8 @@ from omstore_dynamodb.driver import open_driver
 from omstore_dynamodb.partition import PartitionItems
 from tests.servers.dynamodb import url_of
 from tests.servers.processes import HOST, free_port
-from tests.suite import RecordStoreSuite, requests_by_history_size
+from tests.suite import QUIET, RecordStoreSuite, requests_by_history_size
 
-QUIET = Options(background=False, generate_title=False)
 HERE = Partition("tenant", "partition")
 
 

@@ -1,19 +1,17 @@
 import json
-import socket
+import os
 import threading
 from contextlib import closing
 
 import httpx
 import pytest
 
-from omstore import ConfigError, Memory, Options, UnavailableError, open_store
-from omstore.plugin import Keys, Kind, Partition
+from omstore import ConfigError, Memory, UnavailableError, open_store
+from omstore.plugin import Commit, Keys, Kind, Partition, Span
 from omstore_libsql.driver import open_driver
 from omstore_libsql.remote import RemoteDriver
-from tests.servers.processes import HOST, free_port
-from tests.suite import RecordStoreSuite
+from tests.suite import QUIET, RecordStoreSuite, check_failing_connections, scratch_memory
 
-QUIET = Options(background=False, generate_title=False)
 on_libsql, on_turso = pytest.mark.server("libsql"), pytest.mark.server("turso")
 
 
@@ -86,6 +84,55 @@ def test_an_append_is_two_requests_through_the_callers_client(server):
         assert not client.is_closed
 
 
+def limiting_replies(client, size, on_refusal=lambda: None):
+    """As a libSQL server does, and Turso's local one does not."""
+
+    def reply(request):
+        if len((answer := client.send(request)).content) <= size:
+            return answer
+        on_refusal()
+        error = {"code": "RESPONSE_TOO_LARGE", "message": "Response is too large"}
+        return httpx.Response(200, json={"results": [{"type": "error", "error": error}]})
+
+    return answering(reply)
+
+
+@on_turso
+def test_a_thread_over_the_reply_limit_is_read_exported_and_erased(server):
+    texts = [f"{number} é " * 2000 for number in range(12)]
+    with (
+        httpx.Client() as client,
+        open_store(server.url, client=limiting_replies(client, 50_000)) as store,
+        scratch_memory(store, options=QUIET) as memory,
+    ):
+        chat = memory.thread("t", resource_id="r")
+        chat.extend([{"role": "user", "content": text} for text in texts])
+        assert [message.text for message in chat.messages()] == texts
+        assert sum(record["type"] == "message" for record in memory.export()) == len(texts)
+        assert memory.erase("r").complete
+
+
+@on_turso
+def test_a_read_of_several_requests_never_mixes_two_states(server):
+    here, large = Partition("default", "torn"), "1" * 3000
+    with httpx.Client() as client, closing(RemoteDriver(server.url)) as writer:
+
+        def write(keys, body):
+            writes = {(Kind.KV, key): body for key in keys}
+            assert writer.commit(here, Commit({}, writes, os.urandom(8).hex()))
+
+        def read(meanwhile):
+            reader = RemoteDriver(server.url, limiting_replies(client, 5000, meanwhile))
+            return [row.body for row in reader.read(here, [Span(Kind.KV)])[0]]
+
+        writer.setup("default")
+        write("ab", large)
+        # A counter that keeps changing must not starve the reader.
+        assert read(lambda: write("c", "2")) == [large, large, "2"]
+        with pytest.raises(UnavailableError, match="changed"):
+            read(lambda: write("ab", large))
+
+
 @on_turso
 def test_keys_are_found_through_the_whole_index(server):
     with closing(RemoteDriver(server.url)) as driver:
@@ -133,10 +180,5 @@ def test_a_wrong_or_read_only_token_is_a_config_error(status, body):
 
 
 @pytest.mark.timeout(20)
-def test_an_unreachable_or_silent_server_is_unavailable():
-    with socket.create_server((HOST, 0)) as silent:
-        for port, sign in ((free_port(), "ConnectError"), (silent.getsockname()[1], "Timeout")):
-            driver = open_driver(f"turso://:token@{HOST}:{port}?tls=false&timeout=0.5")
-            driver.patience = 0
-            with pytest.raises(UnavailableError, match=sign):
-                open_store(lambda driver=driver: driver)
+def test_a_connection_that_fails_is_a_typed_error():
+    check_failing_connections(open_driver, "turso")

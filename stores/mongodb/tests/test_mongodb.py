@@ -7,16 +7,15 @@ from urllib.parse import urlsplit
 import pytest
 from pymongo import MongoClient, monitoring
 
-from omstore import ConfigError, Memory, Options, UnavailableError, UnsupportedError, open_store
+from omstore import ConfigError, Memory, UnavailableError, UnsupportedError, open_store
 from omstore.plugin import Commit, Keys, Kind, Partition, Span
 from omstore.values.codec import encode
 from omstore_mongodb import connection, driver
 from omstore_mongodb.driver import MongoDriver
 from tests.servers.mongodb import PASSWORD, USER, mongod, url_of
 from tests.servers.processes import free_port
-from tests.suite import RecordStoreSuite, requests_by_history_size
+from tests.suite import QUIET, RecordStoreSuite, requests_by_history_size
 
-QUIET = Options(background=False, generate_title=False)
 HERE = Partition("tenant", "partition")
 replica_set = pytest.mark.server("mongodb")
 standalone = pytest.mark.server("mongodb-standalone")

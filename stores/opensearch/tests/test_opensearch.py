@@ -1,5 +1,4 @@
 import json
-import socket
 import uuid
 from contextlib import closing
 
@@ -10,7 +9,6 @@ from omstore import (
     ConfigError,
     Memory,
     NotFoundError,
-    Options,
     UnavailableError,
     Vector,
     open_store,
@@ -18,11 +16,9 @@ from omstore import (
 )
 from omstore_opensearch.cluster import Cluster
 from omstore_opensearch.records import OpenSearchDriver
-from tests.servers.opensearch import url_of
 from tests.servers.processes import HOST, free_port
-from tests.suite import RecordStoreSuite, VectorStoreSuite
+from tests.suite import QUIET, RecordStoreSuite, VectorStoreSuite, check_failing_connections
 
-QUIET = Options(background=False, generate_title=False)
 on_opensearch = pytest.mark.server("opensearch")
 
 
@@ -164,10 +160,5 @@ def test_a_client_that_retries_is_refused():
 
 
 @pytest.mark.timeout(20)
-def test_an_unreachable_or_silent_server_is_unavailable():
-    with socket.create_server((HOST, 0)) as silent:
-        for port, sign in ((free_port(), "refused"), (silent.getsockname()[1], "Timeout")):
-            driver = OpenSearchDriver(f"{url_of(port)}&timeout=0.5")
-            driver.patience = 0
-            with pytest.raises(UnavailableError, match=sign):
-                open_store(lambda driver=driver: driver)
+def test_a_connection_that_fails_is_a_typed_error():
+    check_failing_connections(OpenSearchDriver, "opensearch")

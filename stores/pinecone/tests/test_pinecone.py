@@ -1,15 +1,13 @@
-import socket
 import time
 
 import pinecone
 import pytest
 
-from omstore import ConfigError, UnavailableError, Vector, open_vector_store
+from omstore import ConfigError, Vector, open_vector_store
 from omstore_pinecone.driver import PineconeDriver
 from omstore_pinecone.urls import parse
 from tests.servers.pinecone import KEY, READ_ONLY_KEY, Index, serving
-from tests.servers.processes import HOST, free_port
-from tests.suite import VectorStoreSuite
+from tests.suite import VectorStoreSuite, check_failing_connections
 
 pytestmark = pytest.mark.server("pinecone")
 
@@ -74,15 +72,8 @@ def test_the_callers_client_is_used_and_left_open():
 
 
 @pytest.mark.timeout(60)
-def test_a_closed_port_and_a_silent_server_are_unavailable():
-    with socket.create_server((HOST, 0)) as silent:
-        for port, sign in ((free_port(), "refused"), (silent.getsockname()[1], "Timeout")):
-            driver = PineconeDriver(f"pinecone://:hunter2@{HOST}:{port}?tls=false&timeout=0.2")
-            driver.patience = 0
-            store = open_vector_store(lambda driver=driver: driver)
-            with store, pytest.raises(UnavailableError, match=sign) as raised:
-                store.search("n", [1])
-            assert raised.value.retryable and "hunter2" not in str(raised.value)
+def test_a_connection_that_fails_is_a_typed_error():
+    check_failing_connections(PineconeDriver, "pinecone")
 
 
 def test_the_key_of_the_environment_goes_only_to_pinecone(monkeypatch):

@@ -1,13 +1,10 @@
-import socket
-
 import pytest
 from qdrant_client import QdrantClient
 
-from omstore import ConfigError, NotFoundError, UnavailableError, Vector, open_vector_store
+from omstore import ConfigError, NotFoundError, Vector, open_vector_store
 from omstore_qdrant.driver import QdrantDriver
 from omstore_qdrant.urls import parse
-from tests.servers.processes import HOST, free_port
-from tests.suite import VectorStoreSuite
+from tests.suite import VectorStoreSuite, check_failing_connections
 
 pytestmark = pytest.mark.server("qdrant")
 
@@ -52,15 +49,8 @@ def test_the_callers_client_is_used_and_left_open():
 
 @pytest.mark.timeout(20)
 @pytest.mark.filterwarnings("ignore:Api key is used with an insecure connection")
-def test_a_closed_port_and_a_silent_server_are_unavailable():
-    with socket.create_server((HOST, 0)) as silent:
-        for port, sign in ((free_port(), "refused"), (silent.getsockname()[1], "Timeout")):
-            driver = QdrantDriver(f"qdrant://:hunter2@{HOST}:{port}?tls=false&timeout=1")
-            driver.patience = 0
-            store = open_vector_store(lambda driver=driver: driver)
-            with store, pytest.raises(UnavailableError, match=sign) as raised:
-                store.search("n", [1])
-            assert raised.value.retryable and "hunter2" not in str(raised.value)
+def test_a_connection_that_fails_is_a_typed_error():
+    check_failing_connections(QdrantDriver, "qdrant")
 
 
 def test_the_key_of_the_environment_goes_only_to_the_cloud(monkeypatch):

@@ -6,15 +6,14 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from omstore import ConfigError, Memory, Options, UnavailableError, open_store
+from omstore import ConfigError, Memory, UnavailableError, open_store
 from omstore.plugin import Commit, Kind, Partition
 from omstore_redis.driver import RedisDriver
 from tests.servers.processes import HOST, free_port
 from tests.servers.programs import from_conda
 from tests.servers.redis import node
-from tests.suite import RecordStoreSuite, requests_by_history_size, scratch_memory
+from tests.suite import QUIET, RecordStoreSuite, requests_by_history_size, scratch_memory
 
-QUIET = Options(background=False, generate_title=False)
 PARTITION = Partition("default", "p")
 
 on_redis = pytest.mark.server("redis")

@@ -11,14 +11,13 @@ from botocore.config import Config
 from botocore.exceptions import ConnectionClosedError
 from botocore.httpsession import URLLib3Session
 
-from omstore import ConfigError, Memory, Options, UnavailableError, UnsupportedError, open_store
+from omstore import ConfigError, Memory, UnavailableError, UnsupportedError, open_store
 from omstore.drivers.aws import AwsService
 from omstore.plugin import Commit, Keys, Kind, Partition
 from omstore_s3.driver import S3Driver
 from tests.servers.processes import HOST, free_port
-from tests.suite import RecordStoreSuite, requests_by_history_size
+from tests.suite import QUIET, RecordStoreSuite, requests_by_history_size
 
-QUIET = Options(background=False, generate_title=False)
 HERE, ROW = Partition("default", "p"), (Kind.KV, "key")
 needs_minio = pytest.mark.server("s3")
 

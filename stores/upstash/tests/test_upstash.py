@@ -1,4 +1,3 @@
-import socket
 import threading
 from contextlib import closing
 
@@ -6,16 +5,15 @@ import pytest
 import upstash_redis
 from upstash_redis.errors import UpstashError
 
-from omstore import ConfigError, Memory, Options, UnavailableError, open_store
+from omstore import ConfigError, Memory, UnavailableError, open_store
 from omstore.plugin import Commit, Kind, Partition, Span
 from omstore_upstash.driver import UpstashDriver, open_driver
 from omstore_upstash.urls import parse
-from tests.servers.processes import HOST, free_port
+from tests.servers.processes import HOST
 from tests.servers.redis import node
 from tests.servers.upstash import READ_ONLY_TOKEN, TOKEN, Front, url_of
-from tests.suite import RecordStoreSuite, requests_by_history_size
+from tests.suite import QUIET, RecordStoreSuite, check_failing_connections, requests_by_history_size
 
-QUIET = Options(background=False, generate_title=False)
 PARTITION = Partition("default", "p")
 
 on_upstash = pytest.mark.server("upstash")
@@ -143,14 +141,8 @@ def test_a_wrong_or_read_only_token_is_a_config_error(front, token):
 
 
 @pytest.mark.timeout(20)
-def test_an_unreachable_or_silent_server_is_unavailable():
-    with socket.create_server((HOST, 0)) as silent:
-        for port, sign in ((free_port(), "ConnectError"), (silent.getsockname()[1], "Timeout")):
-            driver = open_driver(f"{url_of(port)}&timeout=0.5")
-            driver.patience = 0
-            with pytest.raises(UnavailableError, match=sign) as raised:
-                open_store(lambda driver=driver: driver)
-            assert TOKEN not in str(raised.value)
+def test_a_connection_that_fails_is_a_typed_error():
+    check_failing_connections(open_driver, "upstash")
 
 
 @on_upstash

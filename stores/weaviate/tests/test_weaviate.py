@@ -8,7 +8,7 @@ from omstore_weaviate.driver import WeaviateDriver
 from omstore_weaviate.urls import parse
 from tests.servers.processes import HOST, free_port
 from tests.servers.weaviate import KEY, READ_ONLY_KEY, Weaviate, serving
-from tests.suite import VectorStoreSuite
+from tests.suite import VectorStoreSuite, check_failing_connections, use_once
 
 pytestmark = pytest.mark.server("weaviate")
 
@@ -17,10 +17,9 @@ class TestWeaviate(VectorStoreSuite):
     pass
 
 
-def impatient(url):
-    driver = WeaviateDriver(url)
-    driver.patience = 0
-    return open_vector_store(lambda: driver)
+def client_of(server):
+    endpoints, key = parse(server.url).endpoints, weaviate.auth.Auth.api_key(KEY)
+    return weaviate.WeaviateClient(endpoints, None, key, skip_init_checks=True)
 
 
 def test_a_deletion_goes_on_past_the_servers_cap():
@@ -39,15 +38,22 @@ def test_wide_vectors_are_split_over_messages():
     assert [len(it.objects) for it in database.collections.values()] == [135]
 
 
-def test_a_collection_that_was_deleted_is_not_made_up_again():
+@pytest.mark.parametrize("with_client", [False, True])
+def test_a_collection_that_was_deleted_is_not_found_nor_made_up_again(with_client):
     database = Weaviate()
-    with serving(database) as server, open_vector_store(server.url) as store:
-        for use in (lambda: store.upsert("n", [("a", [1, 0])]), lambda: store.search("n", [1, 0])):
-            store.create_namespace("n", 2)
-            database.collections.clear()
-            with pytest.raises(NotFoundError):
-                use()
-            assert not database.collections
+    with serving(database) as server, client_of(server) as client:
+        given = client if with_client else None
+        with open_vector_store(server.url, client=given) as store:
+            for use in (
+                lambda: store.upsert("n", [("a", [1, 0])]),
+                lambda: store.search("n", [1, 0]),
+                lambda: store.delete("n", ["a"]),
+            ):
+                store.create_namespace("n", 2)
+                database.collections.clear()
+                with pytest.raises(NotFoundError):
+                    use()
+                assert not database.collections
 
 
 @pytest.mark.parametrize("key", ["hunter2", READ_ONLY_KEY])
@@ -62,27 +68,25 @@ def test_a_key_that_may_not_write_is_a_config_error(key):
 
 
 def test_the_callers_client_is_used_and_left_open():
-    with serving(Weaviate()) as server:
-        endpoints, key = parse(server.url).endpoints, weaviate.auth.Auth.api_key(KEY)
-        with weaviate.WeaviateClient(endpoints, None, key, skip_init_checks=True) as client:
-            with open_vector_store("weaviate://", client=client) as store:
-                store.create_namespace("n", 2)
-                store.upsert("n", [Vector("a", [1, 0])])
-            assert client.is_connected()
+    with serving(Weaviate()) as server, client_of(server) as client:
+        with open_vector_store("weaviate://", client=client) as store:
+            store.create_namespace("n", 2)
+            store.upsert("n", [Vector("a", [1, 0])])
+        assert client.is_connected()
 
 
 @pytest.mark.timeout(30)
-def test_a_closed_port_and_a_silent_server_are_unavailable_at_either_endpoint():
+def test_a_connection_that_fails_is_a_typed_error_at_either_endpoint():
+    check_failing_connections(
+        lambda url: WeaviateDriver(f"{url}&grpc_port={free_port()}"), "weaviate"
+    )
     with serving(Weaviate()) as server, socket.create_server((HOST, 0)) as silent:
         with open_vector_store(server.url) as store:
-            store.create_namespace("n", 2)
+            store.create_namespace("n", 1)
         for port in (free_port(), silent.getsockname()[1]):
-            rest = f"weaviate://:{KEY}@{HOST}:{port}?tls=false&grpc_port={free_port()}"
-            for url in (rest, f"{server.url}&grpc_port={port}"):
-                with impatient(f"{url}&timeout=0.5") as store:
-                    with pytest.raises(UnavailableError) as raised:
-                        store.search("n", [1, 0])
-                    assert raised.value.retryable and KEY not in str(raised.value)
+            with pytest.raises(UnavailableError) as raised:
+                use_once(WeaviateDriver(f"{server.url}&grpc_port={port}&timeout=0.5"))
+            assert raised.value.retryable and KEY not in str(raised.value)
 
 
 def test_the_key_of_the_environment_goes_only_to_the_cloud(monkeypatch):

@@ -9,7 +9,7 @@ from astrapy.api_options import APIOptions, TimeoutOptions
 from astrapy.exceptions import DataAPIException, DataAPIResponseException
 
 from omstore import ConfigError, OmstoreError, UnavailableError
-from omstore.drivers.endpoint import Endpoint, meaning_of_status
+from omstore.drivers.endpoint import Endpoint, meaning_of_failure, meaning_of_status
 
 T = TypeVar("T")
 Json = dict[str, Any]
@@ -133,5 +133,5 @@ def translate(error: Exception) -> OmstoreError | None:
         passing = cause.family != "REQUEST" or "CONCURRENCY" in code
         return UnavailableError(problem, retryable=passing)
     if isinstance(error, httpx.HTTPError | DataAPIException):
-        return UnavailableError(f"Astra is unavailable: {type(error).__name__}: {error}")
+        return meaning_of_failure("Astra", error, "pass a client with ca_cert_path")
     return None

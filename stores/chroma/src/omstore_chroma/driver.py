@@ -12,6 +12,7 @@ from chromadb import Collection, errors
 from chromadb.api import ClientAPI
 
 from omstore import ConfigError, LimitError, NotFoundError, OmstoreError, UnavailableError
+from omstore.drivers.endpoint import meaning_of_failure
 from omstore.plugin import Capabilities, Neighbour, Point, VectorDriver
 from omstore.values.cache import Cache
 from omstore_chroma import clients, urls
@@ -147,9 +148,10 @@ class ChromaDriver(VectorDriver):
                 return NotFoundError("The namespace was deleted while it was in use.")
             case errors.QuotaError() | errors.BatchSizeExceededError():
                 return LimitError(f"The request is over a limit of Chroma: {error}")
+            case httpx.HTTPStatusError():
+                return UnavailableError(f"Chroma is unavailable: {status}")
             case httpx.HTTPError() | errors.RateLimitError() | errors.InternalError():
-                problem = status or f"{type(error).__name__}: {error}"
-                return UnavailableError(f"Chroma is unavailable: {problem}")
+                return meaning_of_failure("Chroma", error)
         return None
 
     def close(self) -> None:

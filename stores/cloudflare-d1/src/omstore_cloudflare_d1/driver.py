@@ -40,6 +40,8 @@ class D1Driver(HttpSqlite):
         api = target.options.get("endpoint", _API).rstrip("/")
         if not re.fullmatch(r"[\w-]+/[\w-]+", f"{target.host}/{target.path}"):
             raise ConfigError(f"The URL must look like {_EXAMPLE}.")
+        if not re.match(r"https?://[^/]", api):
+            raise ConfigError("Write the endpoint as https://HOST/PATH.")
         # The account's token goes to no other host than Cloudflare's.
         if not (token := target.token("CLOUDFLARE_API_TOKEN" if api == _API else "")):
             raise ConfigError(f"{self.service} needs a token. {self.remedy}")

@@ -4,7 +4,6 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import timedelta
-from pathlib import Path
 from typing import Any
 
 import filelock
@@ -12,6 +11,7 @@ import lancedb  # type: ignore[import-untyped, unused-ignore]
 import pyarrow as pa  # type: ignore[import-untyped, unused-ignore]
 
 from omstore import ConfigError, NotFoundError, OmstoreError, UnavailableError
+from omstore.drivers.endpoint import folder_in
 from omstore.plugin import Capabilities, Neighbour, Point, VectorDriver
 
 _LOCK_SECONDS = 60
@@ -28,7 +28,9 @@ class LanceDriver(VectorDriver):
         if not isinstance(client, lancedb.DBConnection | None):
             raise ConfigError("client must be what lancedb.connect returns.")
         self._database: Any = client
-        self._folder = _folder_of(url) if client is None else None
+        self._folder = folder_in(url) if client is None else None
+        if client is None and not self._folder:
+            raise ConfigError("A Lance URL looks like lance:///relative or lance:////absolute.")
         self._opening, self._writers = threading.Lock(), threading.Lock()
 
     def create_namespace(self, namespace: str, dimensions: int) -> None:
@@ -139,13 +141,6 @@ class LanceDriver(VectorDriver):
 
     def close(self) -> None:
         self._database = None
-
-
-def _folder_of(url: str) -> Path:
-    rest = url.partition("://")[2]
-    if not (rest.startswith("/") and rest[1:]):
-        raise ConfigError("A Lance URL looks like lance:///relative or lance:////absolute.")
-    return Path(rest[1:]).expanduser().resolve()
 
 
 def _listed(words: Sequence[str]) -> str:

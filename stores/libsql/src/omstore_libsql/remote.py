@@ -4,6 +4,7 @@ The `libsql` client needs version 3, which Turso's local server lacks, and has n
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +12,7 @@ import httpx
 
 from omstore import ConfigError, OmstoreError, UnavailableError
 from omstore.drivers.endpoint import Endpoint
-from omstore.drivers.sql import Statement
+from omstore.drivers.sql import SqlDriver, Statement
 from omstore.drivers.sql.http import HttpSqlite, SqlError, changes_of, packed_size
 from omstore.plugin import (
     Commit,
@@ -19,6 +20,7 @@ from omstore.plugin import (
     Keys,
     Kind,
     Partition,
+    Row,
     Selection,
     StagingDriver,
     StagingLimits,
@@ -30,6 +32,10 @@ _LIMITS = StagingLimits(
     value_bytes=1_000_000, commit_rows=10_000, commit_bytes=4_000_000, measure=packed_size
 )
 _PASSING = ("BUSY", "is locked", "is busy", "TIMEOUT", "STREAM_EXPIRED")
+
+
+class _ReplyTooLarge(SqlError):
+    pass
 
 
 def open_remote(url: str, *, client: httpx.Client | None = None) -> Driver:
@@ -48,6 +54,31 @@ class RemoteDriver(HttpSqlite):
         address = "/".join(filter(None, (endpoint.origin, endpoint.path, "v2/pipeline")))
         super().__init__(address, token, endpoint.timeout, client)
         self._closes_streams = True
+        self._given_url = url
+
+    def read(self, partition: Partition, selections: Sequence[Selection]) -> list[list[Row]]:
+        with suppress(_ReplyTooLarge):
+            return super().read(partition, selections)
+        found = SqlDriver.read(_Outlining(self._given_url, self._client), partition, selections)
+        for selection, rows in zip(selections, found, strict=True):
+            lacking = [row.key for row in rows if not row.body]
+            later = {row.key: row for row in self._in_parts(partition, selection.kind, lacking)}
+            # A revision stands for one body, so bodies that come later are still of the snapshot.
+            for index, row in enumerate(rows):
+                if not row.body:
+                    if row.key not in later or later[row.key].revision != row.revision:
+                        raise UnavailableError("Records changed during a large read. Try again.")
+                    rows[index] = later[row.key]
+        return found
+
+    def _in_parts(self, partition: Partition, kind: Kind, keys: list[str]) -> list[Row]:
+        try:
+            return super().read(partition, [Keys(kind, keys)])[0] if keys else []
+        except _ReplyTooLarge:
+            if not (half := len(keys) // 2):
+                raise
+        parts = keys[:half], keys[half:]
+        return [row for part in parts for row in self._in_parts(partition, kind, part)]
 
     def fetch(self, sql: str, parameters: Sequence[Any]) -> list[Any]:
         result = self._request({"type": "execute", "stmt": _statement(sql, parameters)})
@@ -114,6 +145,12 @@ class RemoteDriver(HttpSqlite):
         return UnavailableError(f"{self.service} failed: {error}", retryable=passing)
 
 
+class _Outlining(RemoteDriver):
+    """Leaves out all bodies but the tiny ones, such as counters, which change too often."""
+
+    body_as_text = "CASE WHEN length(body) > 256 THEN '' ELSE body END"
+
+
 def _joined(kind: Kind, pairs: str) -> str:
     """In place of `key IN (SELECT ...)`, for which Turso's engine scans the partition."""
     wanted = f"SELECT value ->> 0 AS wanted FROM {pairs}"
@@ -137,4 +174,5 @@ def _after(steps: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 def _failure(error: dict[str, Any]) -> SqlError:
-    return SqlError(f"{error.get('code')}: {error['message']}")
+    form = _ReplyTooLarge if error.get("code") == "RESPONSE_TOO_LARGE" else SqlError
+    return form(f"{error.get('code')}: {error['message']}")

@@ -10,6 +10,7 @@ from qdrant_client.common.client_exceptions import ResourceExhaustedResponse
 from qdrant_client.http.exceptions import ResponseHandlingException, UnexpectedResponse
 
 from omstore import ConfigError, NotFoundError, OmstoreError, UnavailableError
+from omstore.drivers.endpoint import meaning_of_failure
 from omstore.plugin import Capabilities, Neighbour, Point, VectorDriver
 from omstore_qdrant import urls
 from omstore_qdrant.folders import Folder
@@ -123,7 +124,7 @@ class QdrantDriver(VectorDriver):
     def translate(self, error: Exception) -> OmstoreError | None:
         match error:
             case ResponseHandlingException(source=source):
-                return UnavailableError(f"Qdrant is unavailable: {type(source).__name__}: {source}")
+                return meaning_of_failure("Qdrant", source)
             case ResourceExhaustedResponse():
                 return UnavailableError(f"Qdrant is busy: {error}")
             case UnexpectedResponse(status_code=401 | 403 as status):

@@ -9,10 +9,12 @@ from weaviate import WeaviateClient
 from weaviate import exceptions as errors
 from weaviate.classes.init import AdditionalConfig, Auth, Timeout
 
-from omstore import ConfigError, OmstoreError, UnavailableError
+from omstore import ConfigError, NotFoundError, OmstoreError, UnavailableError
+from omstore.drivers.endpoint import meaning_of_failure
 from omstore_weaviate.urls import Server
 
 _REMEDY = "Use an API key that may manage collections and their data."
+_NO_COLLECTION = "could not find class"
 
 
 def connect(server: Server) -> WeaviateClient:
@@ -41,6 +43,8 @@ def _failing_at_once(call: Callable[..., Any]) -> Callable[..., Any]:
             return call(*arguments, **options)
         except grpc.RpcError as error:
             status = error.code().name
+            if _NO_COLLECTION in (error.details() or ""):
+                raise missing() from None
             if status in ("UNAUTHENTICATED", "PERMISSION_DENIED"):
                 raise ConfigError(f"Weaviate refused access ({status}). {_REMEDY}") from None
             raise UnavailableError(
@@ -51,8 +55,14 @@ def _failing_at_once(call: Callable[..., Any]) -> Callable[..., Any]:
     return attempt
 
 
+def missing() -> NotFoundError:
+    return NotFoundError("The namespace was deleted while it was in use.")
+
+
 def translate(error: Exception) -> OmstoreError | None:
     match error:
+        case errors.WeaviateQueryError() if _NO_COLLECTION in str(error):
+            return missing()
         case (
             errors.InsufficientPermissionsError()
             | errors.UnexpectedStatusCodeError(status_code=401)
@@ -64,5 +74,13 @@ def translate(error: Exception) -> OmstoreError | None:
         case errors.WeaviateStartUpError() if "not supported" in str(error):
             return ConfigError(str(error))
         case errors.WeaviateBaseError() | httpx.HTTPError():
-            return UnavailableError(f"Weaviate is unavailable: {type(error).__name__}: {error}")
+            remedy = "pass a client that trusts it"
+            return meaning_of_failure("Weaviate", _http_failure(error) or error, remedy)
     return None
+
+
+def _http_failure(error: BaseException | None) -> BaseException | None:
+    """The client's own exceptions leave out why a connection failed."""
+    while error and not isinstance(error, httpx.HTTPError):
+        error = error.__cause__ or error.__context__
+    return error

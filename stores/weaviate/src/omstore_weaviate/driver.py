@@ -12,7 +12,7 @@ from weaviate.classes.query import Filter, MetadataQuery
 from weaviate.collections import Collection
 from weaviate.exceptions import UnexpectedStatusCodeError
 
-from omstore import ConfigError, NotFoundError, OmstoreError, UnavailableError
+from omstore import ConfigError, OmstoreError, UnavailableError
 from omstore.plugin import Capabilities, Neighbour, Point, VectorDriver
 from omstore_weaviate import clients, urls
 
@@ -78,7 +78,7 @@ class WeaviateDriver(VectorDriver):
     def upsert(self, namespace: str, points: Sequence[Point]) -> None:
         # Given an unknown collection, the server would make one up, with the wrong settings.
         if self.dimensions(namespace) is None:
-            raise NotFoundError("The namespace was deleted while it was in use.")
+            raise clients.missing()
         objects = [
             DataObject({"labels": labels, "payload": payload}, key, {"default": vector})
             for key, vector, labels, payload in points
@@ -92,18 +92,13 @@ class WeaviateDriver(VectorDriver):
     def search(
         self, namespace: str, vector: list[float], labels: Sequence[str], limit: int
     ) -> list[Neighbour]:
-        try:
-            reply = self._collection(namespace).query.near_vector(
-                vector,
-                limit=limit,
-                filters=_having(labels) if labels else None,
-                return_properties=["payload"],
-                return_metadata=MetadataQuery(distance=True),
-            )
-        except UnavailableError as error:
-            if "could not find class" in str(error):
-                raise NotFoundError("The namespace was deleted while it was in use.") from None
-            raise
+        reply = self._collection(namespace).query.near_vector(
+            vector,
+            limit=limit,
+            filters=_having(labels) if labels else None,
+            return_properties=["payload"],
+            return_metadata=MetadataQuery(distance=True),
+        )
         found: Any = reply.objects
         return [Neighbour(1 - it.metadata.distance, it.properties["payload"]) for it in found]
 

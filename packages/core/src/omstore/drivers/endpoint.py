@@ -1,4 +1,4 @@
-"""The URL of a database that is reached over HTTP, and the meaning of its statuses."""
+"""The URL of a database that is reached over HTTP, and the meaning of its failures."""
 
 import math
 import os
@@ -86,6 +86,19 @@ def folder_in(url: str) -> Path | None:
     """That of `scheme:///folder`."""
     rest = url.partition("://")[2]
     return Path(rest[1:]).expanduser().resolve() if rest.startswith("/") and rest[1:] else None
+
+
+def meaning_of_failure(
+    service: str, error: BaseException, remedy: str = "set SSL_CERT_FILE"
+) -> OmstoreError:
+    """For a request that got no answer. `remedy` tells how to trust another authority."""
+    problem = f"{type(error).__name__}: {error}"
+    if "CERTIFICATE_VERIFY_FAILED" in problem:
+        return ConfigError(
+            f"{service} has a certificate that is not trusted ({error}). Check the host. For a "
+            f"private authority, {remedy}."
+        )
+    return UnavailableError(f"{service} is unavailable: {problem}")
 
 
 def meaning_of_status(service: str, status: int, detail: str, remedy: str) -> OmstoreError:

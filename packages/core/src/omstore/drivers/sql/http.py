@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 import httpx
 
-from omstore.drivers.endpoint import meaning_of_status
+from omstore.drivers.endpoint import meaning_of_failure, meaning_of_status
 from omstore.drivers.interface import Commit, Partition
 from omstore.drivers.kinds import Kind
 from omstore.drivers.sql.base import Statement
 from omstore.drivers.sql.sqlite import SqliteDialect
-from omstore.errors import ConfigError, OmstoreError, UnavailableError
+from omstore.errors import ConfigError, OmstoreError
 from omstore.values.codec import byte_size, encode
 
 # Outside a trigger, SQL has no way to raise an error but to break a constraint.
@@ -124,8 +124,7 @@ class HttpSqlite(SqliteDialect):
             reply = error.response
             return meaning_of_status(self.service, reply.status_code, reply.text, self.remedy)
         if isinstance(error, httpx.HTTPError):
-            problem = f"{type(error).__name__}: {error}"
-            return UnavailableError(f"{self.service} is unavailable: {problem}")
+            return meaning_of_failure(self.service, error)
         return None
 
     def close(self) -> None:
