@@ -121,6 +121,7 @@ def test_stores_doctor_and_completion(run):
     [
         ("export -o omstore.db", 2),
         ("erase ada --yes --url typo.db", 2),
+        ("erase ada --yes --url sqlite:///typo.db", 2),
         ("prune --before 2024030812 --yes", 2),
         ("copy omstore.db other.db --tenant typo", 1),
         ("copy omstore.db typo.db --tenant=", 2),

@@ -8,6 +8,7 @@ import omstore
 from omstore import (
     AsyncMemory,
     ConfigError,
+    ConflictError,
     InvalidInputError,
     Memory,
     MemoryStorage,
@@ -114,6 +115,9 @@ def test_a_store_implements_both_protocols(memory):
         lambda memory, chat: Options(observe_at_tokens=0),
         lambda memory, chat: Message(role=5),
         lambda memory, chat: Memory(5),
+        lambda memory, chat: memory.kv.query(prefix=0),
+        lambda memory, chat: omstore.count_tokens(None),
+        lambda memory, chat: omstore.copy_store(memory.store, "memory://", tenant=""),
         lambda memory, chat: Memory("memory://", model=5),
     ],
 )
@@ -190,3 +194,20 @@ def test_an_async_memory_is_bound_to_no_event_loop(tmp_path):
 
 def test_any_call_may_be_the_first_of_an_async_memory(tmp_path):
     assert asyncio.run(AsyncMemory(tmp_path / "m.db").tenants()) == ["default"]
+
+
+def test_a_chat_that_only_updated_its_thread_notices_an_erasure(memory, chat):
+    chat.add("user", "hello")
+    later = memory.thread("t", resource_id="ada")
+    later.update(title="Hello")
+    memory.erase("ada")
+    with pytest.raises(ConflictError):
+        later.add("user", "hello again")
+
+
+@pytest.mark.parametrize("prefix", ["a", "a\ud7ff", "a\U0010ffff", "\U0010ffff"])
+def test_a_prefix_selects_exactly_the_keys_that_start_with_it(open_memory, tmp_path, prefix):
+    kv = open_memory(tmp_path / "memory.db").kv
+    for key in (prefix, f"{prefix}\U0010ffff", "b", "A"):
+        kv.set(key, 1)
+    assert list(kv.query(prefix=prefix)) == [prefix, f"{prefix}\U0010ffff"]

@@ -134,6 +134,17 @@ def test_a_vector_store_that_is_down_costs_nothing_and_catches_up(open_memory, c
     assert memory.erase("ada").complete and driver.count() == 0
 
 
+def test_pruning_is_incomplete_while_the_vector_store_is_down(open_memory):
+    driver, later = Flaky(), datetime(9000, 1, 1, tzinfo=UTC)
+    memory = open_memory(vectors=lambda: driver, embedder=Compass())
+    store(memory, "up")
+    memory.reindex()
+    driver.is_down = True
+    assert not memory.prune(before=later).complete
+    driver.is_down = False
+    assert memory.prune(before=later).complete and driver.count() == 0
+
+
 def test_the_background_embeds_off_the_append_path(open_memory):
     driver = Flaky()
     store(open_memory(vectors=lambda: driver, embedder=Compass(), background=True), "east")

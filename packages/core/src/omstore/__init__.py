@@ -3,53 +3,59 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from omstore.chat import Chat
-from omstore.config import configured_url
-from omstore.engine.context import Context
-from omstore.errors import (
-    AccessDeniedError,
-    ConfigError,
-    ConflictError,
-    InvalidInputError,
-    LimitError,
-    ModelError,
-    NotFoundError,
-    OmstoreError,
-    UnavailableError,
-    UnsupportedError,
-)
-from omstore.llm.embedders import Embedder, LocalEmbedder, OpenAIEmbedder
-from omstore.llm.providers import AnthropicModel, OpenAIModel
-from omstore.memories.fast_path import FastPath
-from omstore.memory import Memory
-from omstore.models.calls import ModelCall, ModelReply, ModelRequest, Usage
-from omstore.models.conversations import Message, Thread, ThreadObservation
-from omstore.models.memories import (
-    Assessment,
-    CacheStats,
-    Episode,
-    Heuristic,
-    KnowledgeEntry,
-    SyncReport,
-)
-from omstore.models.observations import Note, ObservationalMemoryRecord
-from omstore.models.options import Options
-from omstore.models.results import Failure, Hit, Page, Receipt, Stats
-from omstore.models.vectors import Match, Vector
-from omstore.storage.protocols import MemoryStorage, ObservationalMemoryStorage
-from omstore.storage.store import Store, open_store
-from omstore.tools import Tool
-from omstore.values.tokens import count_tokens
-from omstore.vectors.store import VectorStore, open_vector_store
-
 if TYPE_CHECKING:
     from omstore.aio.memory import AsyncChat, AsyncMemory
     from omstore.aio.store import AsyncStore, open_async_store
-    from omstore.health import diagnose, list_stores
+    from omstore.chat import Chat
+    from omstore.config import configured_url
+    from omstore.drivers.interface import Finding
+    from omstore.engine.context import Context
+    from omstore.engine.notes import Notes
+    from omstore.errors import (
+        AccessDeniedError,
+        ConfigError,
+        ConflictError,
+        InvalidInputError,
+        LimitError,
+        ModelError,
+        NotFoundError,
+        OmstoreError,
+        UnavailableError,
+        UnsupportedError,
+    )
+    from omstore.health import StoreInfo, diagnose, list_stores
+    from omstore.llm.embedders import Embedder, LocalEmbedder, OpenAIEmbedder
+    from omstore.llm.providers import AnthropicModel, OpenAIModel
+    from omstore.memories.episodes import Episodes
+    from omstore.memories.fast_path import FastPath
+    from omstore.memories.heuristics import Heuristics
+    from omstore.memories.knowledge import Knowledge
+    from omstore.memories.kv import KeyValue, KeyValueTransaction
+    from omstore.memories.working import WorkingMemory
+    from omstore.memory import Memory
+    from omstore.models.calls import ModelCall, ModelReply, ModelRequest, Usage
+    from omstore.models.conversations import Message, Thread, ThreadObservation
+    from omstore.models.memories import (
+        Assessment,
+        CacheStats,
+        Episode,
+        Heuristic,
+        KnowledgeEntry,
+        SyncReport,
+    )
+    from omstore.models.observations import Note, ObservationalMemoryRecord
+    from omstore.models.options import Options
+    from omstore.models.results import Failure, Hit, Page, Receipt, Stats
+    from omstore.models.vectors import Match, Vector
+    from omstore.storage.protocols import MemoryStorage, ObservationalMemoryStorage
+    from omstore.storage.store import Store, open_store
+    from omstore.tools import Tool
     from omstore.transfer.copying import TenantCopy, copy_store
     from omstore.transfer.importing import import_history
     from omstore.transfer.knowledge import export_knowledge, import_knowledge
     from omstore.transfer.writer import ImportReport, Problem
+    from omstore.values.tokens import count_tokens
+    from omstore.vectors.store import VectorStore, open_vector_store
 
 __all__ = [
     "AccessDeniedError",
@@ -65,12 +71,18 @@ __all__ = [
     "Context",
     "Embedder",
     "Episode",
+    "Episodes",
     "Failure",
     "FastPath",
+    "Finding",
     "Heuristic",
+    "Heuristics",
     "Hit",
     "ImportReport",
     "InvalidInputError",
+    "KeyValue",
+    "KeyValueTransaction",
+    "Knowledge",
     "KnowledgeEntry",
     "LimitError",
     "LocalEmbedder",
@@ -84,6 +96,7 @@ __all__ = [
     "ModelRequest",
     "NotFoundError",
     "Note",
+    "Notes",
     "ObservationalMemoryRecord",
     "ObservationalMemoryStorage",
     "OmstoreError",
@@ -95,6 +108,7 @@ __all__ = [
     "Receipt",
     "Stats",
     "Store",
+    "StoreInfo",
     "SyncReport",
     "TenantCopy",
     "Thread",
@@ -105,6 +119,7 @@ __all__ = [
     "Usage",
     "Vector",
     "VectorStore",
+    "WorkingMemory",
     "configured_url",
     "copy_store",
     "count_tokens",
@@ -118,26 +133,53 @@ __all__ = [
     "open_vector_store",
 ]
 
-# Only those who use these pay for importing them.
-_LATE = {
-    "AsyncChat": "aio.memory",
-    "AsyncMemory": "aio.memory",
-    "AsyncStore": "aio.store",
-    "open_async_store": "aio.store",
-    "diagnose": "health",
-    "list_stores": "health",
-    "TenantCopy": "transfer.copying",
-    "copy_store": "transfer.copying",
-    "import_history": "transfer.importing",
-    "export_knowledge": "transfer.knowledge",
-    "import_knowledge": "transfer.knowledge",
-    "ImportReport": "transfer.writer",
-    "Problem": "transfer.writer",
+# Each name is imported on first use.
+_NAMES_IN = {
+    "aio.memory": "AsyncChat AsyncMemory",
+    "aio.store": "AsyncStore open_async_store",
+    "chat": "Chat",
+    "config": "configured_url",
+    "drivers.interface": "Finding",
+    "engine.context": "Context",
+    "engine.notes": "Notes",
+    "errors": """AccessDeniedError ConfigError ConflictError InvalidInputError LimitError
+        ModelError NotFoundError OmstoreError UnavailableError UnsupportedError""",
+    "health": "StoreInfo diagnose list_stores",
+    "llm.embedders": "Embedder LocalEmbedder OpenAIEmbedder",
+    "llm.providers": "AnthropicModel OpenAIModel",
+    "memories.episodes": "Episodes",
+    "memories.fast_path": "FastPath",
+    "memories.heuristics": "Heuristics",
+    "memories.knowledge": "Knowledge",
+    "memories.kv": "KeyValue KeyValueTransaction",
+    "memories.working": "WorkingMemory",
+    "memory": "Memory",
+    "models.calls": "ModelCall ModelReply ModelRequest Usage",
+    "models.conversations": "Message Thread ThreadObservation",
+    "models.memories": "Assessment CacheStats Episode Heuristic KnowledgeEntry SyncReport",
+    "models.observations": "Note ObservationalMemoryRecord",
+    "models.options": "Options",
+    "models.results": "Failure Hit Page Receipt Stats",
+    "models.vectors": "Match Vector",
+    "storage.protocols": "MemoryStorage ObservationalMemoryStorage",
+    "storage.store": "Store open_store",
+    "tools": "Tool",
+    "transfer.copying": "TenantCopy copy_store",
+    "transfer.importing": "import_history",
+    "transfer.knowledge": "export_knowledge import_knowledge",
+    "transfer.writer": "ImportReport Problem",
+    "values.tokens": "count_tokens",
+    "vectors.store": "VectorStore open_vector_store",
 }
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        if name not in _LATE:
-            raise AttributeError(f"module 'omstore' has no attribute {name!r}")
-        return getattr(import_module(f"omstore.{_LATE[name]}"), name)
+        for module, names in _NAMES_IN.items():
+            if name in names.split():
+                globals()[name] = value = getattr(import_module(f"omstore.{module}"), name)
+                return value
+        raise AttributeError(f"module 'omstore' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

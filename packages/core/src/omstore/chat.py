@@ -39,7 +39,7 @@ class Services(NamedTuple):
 
     scheduler: Scheduler
     recall: Callable[[Resource, str, Narrowing, int, int], list[Hit]]
-    sweep_vectors: Callable[[Resource], None]
+    sweep_vectors: Callable[[Resource], bool]
 
 
 class Chat:
@@ -231,13 +231,15 @@ class Chat:
         return self._resource.read(read)
 
     def _write(self, work: Callable[[ResourceTransaction], T]) -> T:
-        def write(tx: ResourceTransaction) -> T:
+        def write(tx: ResourceTransaction) -> tuple[T, int]:
             result = work(tx)
             if self._seen is not None and tx.life.epoch > self._seen:
                 raise appending.erased_since()
-            return result
+            return result, tx.life.epoch
 
-        return self._resource.write(write)
+        result, epoch = self._resource.write(write)
+        self._seen = epoch if self._seen is None else self._seen
+        return result
 
     def _notice(self, tx: ResourceTransaction) -> None:
         if self._seen is None:

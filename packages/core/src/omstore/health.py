@@ -10,7 +10,8 @@ from omstore.drivers.kinds import Kind
 from omstore.drivers.registry import catalog
 from omstore.errors import OmstoreError, UnsupportedError
 from omstore.storage.connection import FORMAT_VERSION, new_revision
-from omstore.storage.store import Location, open_store
+from omstore.storage.opening import Location
+from omstore.storage.store import open_store
 from omstore.storage.tenant import Tenant
 
 _RIVALS = 4

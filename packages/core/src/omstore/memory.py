@@ -1,47 +1,46 @@
 """The entry point."""
 
+from __future__ import annotations
+
 import collections
 import copy
-import weakref
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
-from omstore.archive.export import export_records
-from omstore.chat import Chat, Services
-from omstore.engine.author import Author
-from omstore.engine.briefing import forget_cached_notes
-from omstore.engine.extractive import ExtractiveAuthor
-from omstore.engine.modelled import ModelAuthor
-from omstore.engine.notes import Notes
-from omstore.engine.scheduling import Background, Scheduler
 from omstore.errors import ConfigError, ModelError, UnavailableError
-from omstore.llm.embedders import Embedder, MeteredEmbedder
-from omstore.llm.metering import Listener, Meter, MeteredModel, ModelFunction
-from omstore.memories.episodes import Episodes
-from omstore.memories.fast_path import FastPath
-from omstore.memories.heuristics import Heuristics
-from omstore.memories.knowledge import FreshnessRule, Knowledge
-from omstore.memories.kv import KeyValue
-from omstore.memories.working import WorkingMemory
 from omstore.models.conversations import Thread
 from omstore.models.options import Options
 from omstore.models.results import Hit, Page, Receipt, Stats
-from omstore.recall.hits import Narrowing
-from omstore.recall.search import Searcher
-from omstore.recall.semantics import Semantics
-from omstore.recall.spaces import replace_space, stored_space
-from omstore.storage import listing, retention, statistics
+from omstore.runtime import Runtime
 from omstore.storage.claims import directory
+from omstore.storage.opening import Location, tenant_at
 from omstore.storage.resource import Resource
-from omstore.storage.store import Location, Store, unconnected_store
 from omstore.storage.tenant import Tenant
-from omstore.tools import Tool, knowledge_tools, recall_tool, working_memory_tool
 from omstore.values.checks import check_count, check_id, check_number, check_type
 from omstore.values.codec import Json
+from omstore.values.once import once
 from omstore.values.times import Clock, check_time
-from omstore.vectors.store import VectorLocation, vector_store_for
+
+# A program pays for importing only the parts that it uses.
+if TYPE_CHECKING:
+    from omstore.chat import Chat, Services
+    from omstore.engine.notes import Notes
+    from omstore.engine.scheduling import Scheduler
+    from omstore.llm.embedders import Embedder
+    from omstore.llm.metering import Listener, ModelFunction
+    from omstore.memories.episodes import Episodes
+    from omstore.memories.fast_path import FastPath
+    from omstore.memories.heuristics import Heuristics
+    from omstore.memories.knowledge import Knowledge
+    from omstore.memories.kv import KeyValue
+    from omstore.memories.working import WorkingMemory
+    from omstore.recall.hits import Narrowing
+    from omstore.storage.store import Store
+    from omstore.tools import Tool
+    from omstore.vectors.store import VectorLocation
 
 CLOSE_SECONDS = 10
 
@@ -62,13 +61,7 @@ class Memory:
         on_model_call: Is told the usage of every call to the model and the embedder.
 
     Attributes:
-        store: The storage underneath, for an engine of your own.
-        notes: Single observations.
-        working: A small document that is in every context.
-        kv: JSON values by key.
-        knowledge: What agents have found out.
-        episodes: Things that happened.
-        heuristics: Rules of thumb.
+        options: The settings of this view.
     """
 
     _connects_at_once = True
@@ -88,84 +81,132 @@ class Memory:
         options = (
             Options._defaults() if options is None else check_type(options, Options, "options")
         )
-        meter = self._meter = Meter(on_model_call)
-        self._model = None if model is None else MeteredModel(model, meter)
-        self._author: Author = ModelAuthor(self._model) if self._model else ExtractiveAuthor()
-        self._background = Background()
-        external = vector_store_for(vectors)
-        self._own_vectors = None if external is vectors else external
-        self._semantics = Semantics(
-            None if embedder is None else MeteredEmbedder(embedder, meter), external
-        )
-        self._searcher = Searcher(self._semantics)
-        self._freshness_rules: dict[str, FreshnessRule] = {}
-        self._fast_paths: weakref.WeakSet[FastPath] = weakref.WeakSet()
+        self._runtime = Runtime(model, vectors, embedder, on_model_call)
         self._is_view = False
-        if isinstance(url, Store):
-            given = url._tenant
+        self.options = options
+        if given := _tenant_of_store(url):
             name = given.name if tenant == "default" else check_id(tenant, "tenant")
-            store = Store(
-                Tenant(given.connection, name, clock or given.clock), owns_connection=False
-            )
+            self._tenant = Tenant(given.connection, name, clock or given.clock)
         else:
-            store = unconnected_store(url, tenant, clock, {})
-        self._bind(store, options)
+            self._tenant = tenant_at(cast(Location, url), tenant, clock, {})
+        self._owns_connection = not given
         if self._connects_at_once:
             self._connect()
 
     def _connect(self) -> None:
         try:
-            self.store._connect()
-            if self._semantics.embedder:
+            self._tenant.prepare()
+            if self._runtime.has_embedder:
                 with suppress(ModelError):  # One that is down is checked when it is back.
-                    self._semantics.space(self._tenant)
+                    self._runtime.searcher.semantics.space(self._tenant)
         except BaseException:
             self.close(0)
             raise
 
-    def _bind(self, store: Store, options: Options) -> None:
-        self.store, self.options = store, options
-        self._tenant = tenant = store._tenant
-        self._scheduler = Scheduler(options, self._author, self._background, self._upkeep)
-        self.notes = Notes(tenant, self._searcher.rank_texts)
-        self._services = Services(self._scheduler, self._recall, self._semantics.sweep)
-        self.working = WorkingMemory(tenant, options)
-        self.kv = KeyValue(tenant)
-        self.knowledge = Knowledge(tenant, self._freshness_rules)
-        self.episodes = Episodes(tenant, self._searcher)
-        self.heuristics = Heuristics(tenant)
-
-    def _upkeep(self, resource: Resource) -> None:
-        self._searcher.catch_up(resource)
-        self.working._sweep(resource)
-
-    def _view(self, store: Store, options: Options) -> Self:
+    def _view(self, tenant: Tenant, options: Options) -> Self:
         view = copy.copy(self)
-        view._is_view = True
-        view._bind(store, options)
+        for name in vars(self):
+            if isinstance(getattr(Memory, name, None), once):
+                delattr(view, name)
+        view._is_view, view._owns_connection = True, False
+        view._tenant, view.options = tenant, options
         return view
+
+    @once
+    def store(self) -> Store:
+        """The storage underneath, for an engine of your own."""
+        from omstore.storage.store import Store
+
+        return Store(self._tenant, owns_connection=self._owns_connection)
+
+    @once
+    def notes(self) -> Notes:
+        """Single observations."""
+        from omstore.engine.notes import Notes
+
+        return Notes(self._tenant, self._runtime.searcher.rank_texts)
+
+    @once
+    def working(self) -> WorkingMemory:
+        """A small document that is in every context."""
+        from omstore.memories.working import WorkingMemory
+
+        return WorkingMemory(self._tenant, self.options)
+
+    @once
+    def kv(self) -> KeyValue:
+        """JSON values by key."""
+        from omstore.memories.kv import KeyValue
+
+        return KeyValue(self._tenant)
+
+    @once
+    def knowledge(self) -> Knowledge:
+        """What agents have found out."""
+        from omstore.memories.knowledge import Knowledge
+
+        return Knowledge(self._tenant, self._runtime.freshness_rules)
+
+    @once
+    def episodes(self) -> Episodes:
+        """Things that happened."""
+        from omstore.memories.episodes import Episodes
+
+        return Episodes(self._tenant, self._runtime.searcher)
+
+    @once
+    def heuristics(self) -> Heuristics:
+        """Rules of thumb."""
+        from omstore.memories.heuristics import Heuristics
+
+        return Heuristics(self._tenant)
+
+    @once
+    def _scheduler(self) -> Scheduler:
+        from omstore.engine.scheduling import Scheduler
+
+        # Imported by this thread, since a fork would leave a worker's import half done.
+        runtime, searcher, working = self._runtime, self._runtime.searcher, self.working
+
+        def upkeep(resource: Resource) -> None:
+            searcher.catch_up(resource)
+            working._sweep(resource)
+
+        return Scheduler(self.options, runtime.author, runtime.background, upkeep)
+
+    @once
+    def _services(self) -> Services:
+        from omstore.chat import Services
+
+        return Services(self._scheduler, self._recall, self._runtime.searcher.semantics.sweep)
 
     def tenant(self, name: str) -> Self:
         """Another organization, on the same connections."""
-        return self._view(self.store.tenant(name), self.options)
+        return self._view(self._tenant.sibling(name), self.options)
 
     def with_options(self, options: Options | None = None, /, **changes: Any) -> Self:
         """The same data under other options, given whole or as changes to these."""
         base = self.options if options is None else check_type(options, Options, "options")
-        return self._view(self.store, Options(**{**dict(base), **changes}))
+        return self._view(self._tenant, Options(**{**dict(base), **changes}))
 
     def thread(self, thread_id: str, *, resource_id: str) -> Chat:
         """A handle, which costs nothing. The thread is created by its first message."""
+        from omstore.chat import Chat
+
         return Chat(Resource(self._tenant, resource_id), thread_id, self._services)
 
     def threads(
         self, *, resource_id: str | None = None, limit: int = 50, cursor: str | None = None
     ) -> Page[Thread]:
         """By resource, and within each latest activity first."""
+        from omstore.storage import listing
+
         return listing.threads_of(self._tenant, resource_id, limit, cursor)
 
     def resources(self, *, limit: int = 50, cursor: str | None = None) -> Page[str]:
         """The ids of the resources, in order."""
+        from omstore.storage import listing
+
         return listing.resources(self._tenant, limit, cursor)
 
     def observe(self, resource_id: str, *, force: bool = False) -> None:
@@ -210,6 +251,8 @@ class Memory:
             after: Only messages that were created later. `before` is alike.
             where: A filter on metadata, such as `{"channel": "email", "score": {"$gt": 2}}`.
         """
+        from omstore.recall.hits import Narrowing
+
         return self._recall(
             Resource(self._tenant, resource_id),
             check_type(query, str, "query"),
@@ -222,7 +265,7 @@ class Memory:
         self, resource: Resource, query: str, narrowing: Narrowing, limit: int, reach: int
     ) -> list[Hit]:
         resources = self._resources(None) if self.options.scope == "organization" else [resource]
-        return self._searcher.recall(resource, resources, query, narrowing, limit, reach)
+        return self._runtime.searcher.recall(resource, resources, query, narrowing, limit, reach)
 
     def reindex(self, embedder: str | Embedder | None = None) -> None:
         """Embed all that is not embedded yet. If it is interrupted, call it again.
@@ -230,26 +273,30 @@ class Memory:
         Given an embedder other than the stored one, it first discards the tenant's vectors. This
         `Memory` then uses it, and other processes must be restarted with it.
         """
-        semantics = self._semantics
+        from omstore.recall.spaces import replace_space, stored_space
+
+        semantics = self._runtime.searcher.semantics
         if embedder is not None:
-            new, old = MeteredEmbedder(embedder, self._meter), stored_space(self._tenant)
+            new, old = self._runtime.metered(embedder), stored_space(self._tenant)
             if old is None or (old.embedder, old.dimensions) != (new.name, new.dimensions):
                 semantics.drop(self._tenant)
                 external = semantics.external is not None
                 replace_space(self._tenant, new.name, new.dimensions, external=external)
-                self._forget_episodes(self._tenant.name, None)
+                self._runtime.forget_episodes(self._tenant.name, None)
             semantics.embedder = new
         if semantics.embedder is None:
             raise ConfigError("There is no embedder to index with. Pass one.")
         for resource in self._resources(None):
-            self._searcher.embed_all(resource)
+            self._runtime.searcher.embed_all(resource)
 
     def fast_path(
         self, *, capacity: int = 10_000, threshold: float = 0.85, max_staleness: float = 1.0
     ) -> FastPath:
         """A new cache of up to `capacity` recent episodes, and of the heuristics. Keep it."""
+        from omstore.memories.fast_path import FastPath
+
         path = FastPath(self.episodes, self.heuristics, capacity, threshold, max_staleness)
-        self._fast_paths.add(path)
+        self._runtime.fast_paths.add(path)
         return path
 
     def tools(
@@ -261,6 +308,8 @@ class Memory:
             thread_id: Under thread scope, the thread that recall and working memory keep to.
             team: Whose shared knowledge the resource may see.
         """
+        from omstore.tools import knowledge_tools, recall_tool, working_memory_tool
+
         only = thread_id if self.options.scope == "thread" else None
         knowledge = self.knowledge.as_user(check_id(resource_id, "resource_id"), team=team)
         tools = [
@@ -272,53 +321,58 @@ class Memory:
 
     def export(self, resource_id: str | None = None) -> Iterator[Json]:
         """All that is stored of a resource or of the tenant, as JSON objects."""
+        from omstore.archive.export import export_records
+
         return export_records(self._tenant, self._resources(resource_id), resource_id)
 
     def erase(self, resource_id: str) -> Receipt:
         """Remove all that is stored of a resource. Work in flight cannot bring it back."""
+        from omstore.engine.briefing import forget_cached_notes
+
         resource = Resource(self._tenant, resource_id)
         counts, complete = resource.erase()
-        self._forget_episodes(self._tenant.name, resource.id)
+        self._runtime.forget_episodes(self._tenant.name, resource.id)
         forget_cached_notes()
-        complete &= self._searcher.erase(resource)
+        complete &= self._runtime.searcher.erase(resource)
         try:
             counts["knowledge"] = self.knowledge.as_user(resource.id)._erase_own()
         except UnavailableError:
             complete = False
         return Receipt(counts=counts, complete=complete)
 
-    def _forget_episodes(self, tenant: str, resource_id: str | None) -> None:
-        for path in list(self._fast_paths):
-            path._forget(tenant, resource_id)
-
     def prune(self, *, before: datetime, keep_notes: bool = False) -> Receipt:
         """Delete the tenant's messages that were created before a time.
 
         With `keep_notes` they are observed first, and their notes and threads stay.
         """
+        from omstore.storage import retention
+
         before = check_time(before, "before")
         check_type(keep_notes, bool, "keep_notes")
         counts = collections.Counter({"messages": 0, "threads": 0})
+        complete = True
         for resource in self._resources(None):
             if keep_notes and retention.has_older(resource, before):
                 self._scheduler.observe(resource, force=True)
             counts.update(retention.prune(resource, before, keep_notes=keep_notes))
-            self._semantics.sweep(resource)
-        return Receipt(counts=dict(counts), complete=True)
+            complete &= self._runtime.searcher.semantics.sweep(resource)
+        return Receipt(counts=dict(counts), complete=complete)
 
     def tenants(self) -> list[str]:
         return self.store.tenants()
 
     def drop_tenant(self, name: str) -> None:
         """Remove all that a tenant holds. Stop its writers first."""
-        self._semantics.drop(self.store.tenant(name)._tenant)
+        self._runtime.searcher.semantics.drop(self._tenant.sibling(name))
         self.store.drop_tenant(name)
-        self._forget_episodes(name, None)
-        self._searcher.index.forget(name)
-        self._background.wake_at.discard(lambda _: True)
+        self._runtime.forget_episodes(name, None)
+        self._runtime.searcher.index.forget(name)
+        self._runtime.background.wake_at.discard(lambda _: True)
 
     def stats(self, resource_id: str | None = None) -> Stats:
         """Counts and failures, of one resource or of the tenant. It visits each resource."""
+        from omstore.storage import statistics
+
         per_thread = self.options.scope == "thread"
         return statistics.measure(self._resources(resource_id), per_thread=per_thread)
 
@@ -329,11 +383,10 @@ class Memory:
         """
         seconds = CLOSE_SECONDS if timeout is None else check_number(timeout, "timeout")
         if not self._is_view:
-            self._background.close(seconds)
-            self.store.close()
-            for owned in (self._model, self._own_vectors):
-                if owned:
-                    owned.close()
+            self._runtime.finish_work(seconds)
+            if self._owns_connection:
+                self._tenant.connection.close()
+            self._runtime.close()
 
     def __enter__(self) -> Self:
         return self
@@ -345,3 +398,11 @@ class Memory:
         if resource_id is not None:
             return [Resource(self._tenant, resource_id)]
         return (Resource(self._tenant, each) for each in directory(self._tenant))
+
+
+def _tenant_of_store(url: object) -> Tenant | None:
+    if isinstance(url, str | os.PathLike | None):
+        return None
+    from omstore.storage.store import Store
+
+    return url._tenant if isinstance(url, Store) else None

@@ -10,7 +10,8 @@ from omstore.llm.embedders import Embedder
 from omstore.llm.metering import Listener, ModelFunction
 from omstore.memory import Memory
 from omstore.models.options import Options
-from omstore.storage.store import Location, Store
+from omstore.storage.opening import Location
+from omstore.storage.store import Store
 from omstore.tools import Tool
 from omstore.values.checks import check_type
 from omstore.values.codec import Json

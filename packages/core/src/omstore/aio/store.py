@@ -4,7 +4,8 @@ from collections.abc import Generator
 from typing import Any, Self
 
 from omstore.aio.bridge import Bridge, Wrapper, awaited
-from omstore.storage.store import Location, Store, unconnected_store
+from omstore.storage.opening import Location, tenant_at
+from omstore.storage.store import Store
 from omstore.values.times import Clock
 
 
@@ -62,4 +63,5 @@ def open_async_store(
     **driver_options: Any,
 ) -> AsyncStore:
     """Like `open_store`. It connects when it is awaited, entered or first used."""
-    return AsyncStore(unconnected_store(url, tenant, clock, driver_options), Bridge())
+    store = Store(tenant_at(url, tenant, clock, driver_options), owns_connection=True)
+    return AsyncStore(store, Bridge())

@@ -11,9 +11,10 @@ from typing import IO, Annotated
 
 import typer
 
-from omstore.cli.options import AsJson, Tenant, Url, existing_url, is_missing, open_memory
+from omstore.cli.options import AsJson, Tenant, Url, existing_url, open_memory
 from omstore.cli.output import progress, show, warn
 from omstore.errors import InvalidInputError
+from omstore.storage.opening import is_missing
 from omstore.transfer.copying import copy_store
 from omstore.transfer.files import is_sqlite
 from omstore.transfer.importing import import_history

@@ -1,6 +1,5 @@
 """The options that the commands share."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -10,6 +9,7 @@ from omstore.config import configured_url
 from omstore.errors import InvalidInputError
 from omstore.memory import Memory
 from omstore.models.options import Options
+from omstore.storage.opening import is_missing
 
 DEFAULT_FILE = "omstore.db"
 
@@ -43,14 +43,6 @@ def existing_url(url: str | None) -> str:
     if is_missing(chosen := store_url(url)):
         raise InvalidInputError(f"There is no store at {chosen}.")
     return chosen
-
-
-def is_missing(location: str) -> bool:
-    """Whether it is a path, and nothing is there."""
-    try:
-        return "://" not in location and not Path(location).expanduser().exists()
-    except (OSError, RuntimeError):
-        return True
 
 
 def confirm(question: str, yes: bool) -> None:

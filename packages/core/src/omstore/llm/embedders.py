@@ -125,6 +125,9 @@ class OpenAIEmbedder:
     def dimensions(self) -> int:
         return self._known_size or len(self.embed("size"))
 
+    def close(self) -> None:
+        self._sdk.close()
+
     def embed(self, text: str) -> list[float]:
         return self.embed_batch([text])[0]
 
@@ -150,6 +153,11 @@ class MeteredEmbedder:
             )
         self.name = str(getattr(self._embedder, "name", type(self._embedder).__name__))
         self._meter = meter
+        self._owns_it = isinstance(embedder, str)
+
+    def close(self) -> None:
+        if self._owns_it and isinstance(self._embedder, OpenAIEmbedder):
+            self._embedder.close()
 
     @property
     def dimensions(self) -> int:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from datetime import datetime
-from itertools import islice, takewhile
+from itertools import islice
 from typing import Any, TypeVar
 
 from omstore.drivers.interface import Address, Span
@@ -22,6 +22,14 @@ PARTITION = "kv"
 MAX_KEYS = 50
 
 _SWEPT_IN_PASSING = 4
+
+
+def _first_after(prefix: str) -> str | None:
+    """The least text above all that start with `prefix`."""
+    if not (stem := prefix.rstrip("\U0010ffff")):
+        return None
+    following = ord(stem[-1]) + 1
+    return stem[:-1] + chr(0xE000 if following == 0xD800 else following)  # Past the surrogates.
 
 
 class KeyValueTransaction:
@@ -82,14 +90,14 @@ class KeyValue:
         self, *, prefix: str = "", where: Filter | None = None, limit: int | None = None
     ) -> dict[str, Any]:
         """The values whose keys start with `prefix` and that match `where`, in key order."""
-        start, matches = check_id(prefix, "prefix") if prefix else "", compile_filter(where)
+        start, matches = "" if prefix == "" else check_id(prefix, "prefix"), compile_filter(where)
         count = None if limit is None else check_count(limit, "limit")
         first_page = min(count or 100, PAGE)
-        rows = self._tenant.begin(PARTITION).scan(Span(Kind.KV, start, None, first_page))
+        span = Span(Kind.KV, start, _first_after(start), first_page)
         now = self._tenant.now()
         found = (
             (key, body["value"])
-            for key, body in takewhile(lambda row: row[0].startswith(start), rows)
+            for key, body in self._tenant.begin(PARTITION).scan(span)
             if expiry.alive(body, now) and matches(body["value"])
         )
         return dict(islice(found, count))

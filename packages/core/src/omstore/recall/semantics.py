@@ -156,14 +156,14 @@ class Semantics:
         for match in self.external._nearest(space.namespace, vector, where, page):
             yield int(match.id.rpartition("/")[2]), match.score
 
-    def sweep(self, resource: Resource) -> None:
-        """Remove deleted messages from the vector store. If it is down, they stay listed."""
+    def sweep(self, resource: Resource) -> bool:
+        """Remove deleted messages from the vector store. False if it is down: they stay listed."""
         if self.external is None:
-            return
+            return True
         tx = resource.begin()
         listed = dict(tx.scan(under(Kind.VECTORS, DISCARDED)))
         if not (listed and (space := stored_space(resource.tenant))):
-            return
+            return True
 
         def unlist(tx: ResourceTransaction) -> None:
             for key, seqs in listed.items():
@@ -176,6 +176,8 @@ class Semantics:
             resource.write(unlist, repeatable=True)
         except OmstoreError as error:
             log.warning("The vectors of deleted messages are left for later: %s", error)
+            return False
+        return True
 
     def erase(self, resource: Resource) -> bool:
         """Whether no vector store holds anything of the resource now."""

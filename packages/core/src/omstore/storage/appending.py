@@ -96,12 +96,9 @@ def _are_distinct_in_one_thread(drafts: Sequence[Draft]) -> bool:
 def _append_natively(
     resource: Resource, drafts: Sequence[Draft], now: datetime, seen: int | None
 ) -> Outcome | None:
-    connection = resource.tenant.connection
     new = [NewMessage(each.id_key, each.body, each.tokens) for each in drafts]
     request = Append(drafts[0].thread_key, new, seen, stamp(now), new_revision())
-    apply = connection.driver.append
-    counters = connection.traced("append", connection.attempt, apply, resource.partition, request)
-    if counters is None:
+    if (counters := resource.tenant.connection.append(resource.partition, request)) is None:
         return None
     first = counters.seq - len(drafts) + 1
     stored = [(seq, each.body) for seq, each in enumerate(drafts, first)]

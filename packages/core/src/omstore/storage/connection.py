@@ -7,6 +7,8 @@ from typing import Any
 
 from omstore.drivers.guard import Guard
 from omstore.drivers.interface import (
+    Append,
+    Appended,
     Commit,
     Driver,
     Keys,
@@ -56,6 +58,13 @@ class Connection(Guard[Driver]):
         if partition.tenant not in self._ready:
             self.prepare(partition.tenant)
         return self.driver.read(partition, selections)
+
+    def commit(self, partition: Partition, commit: Commit) -> bool:
+        """One attempt, since only the caller can tell what a lost reply means."""
+        return self.traced("commit", self.attempt, self.driver.commit, partition, commit)
+
+    def append(self, partition: Partition, append: Append) -> Appended | None:
+        return self.traced("append", self.attempt, self.driver.append, partition, append)
 
     def is_ready(self, tenant: str) -> bool:
         return tenant in self._ready

@@ -1,20 +1,14 @@
 """One tenant of one database."""
 
-import os
-from collections.abc import Callable
 from typing import Any, Self
 
-from omstore.config import require_url
-from omstore.drivers.interface import Driver
-from omstore.errors import InvalidInputError
-from omstore.storage.connection import Connection, driver_factory
+from omstore.storage.connection import Connection
 from omstore.storage.conversations import ConversationMethods
+from omstore.storage.opening import Location, tenant_at
 from omstore.storage.records import ObservationalMemoryMethods
 from omstore.storage.tenant import Tenant
 from omstore.values.checks import check_id
-from omstore.values.times import Clock, utc_now
-
-Location = str | os.PathLike[str] | Callable[[], Driver] | None
+from omstore.values.times import Clock
 
 
 class Store(ConversationMethods, ObservationalMemoryMethods):
@@ -26,8 +20,7 @@ class Store(ConversationMethods, ObservationalMemoryMethods):
 
     def tenant(self, name: str) -> "Store":
         """Another tenant, on the same connections. Closing it closes nothing."""
-        tenant = Tenant(self._tenant.connection, check_id(name, "tenant"), self._tenant.clock)
-        return Store(tenant, owns_connection=False)
+        return Store(self._tenant.sibling(name), owns_connection=False)
 
     def tenants(self) -> list[str]:
         connection = self._set_up_connection()
@@ -61,25 +54,6 @@ class Store(ConversationMethods, ObservationalMemoryMethods):
             raise
 
 
-def unconnected_store(
-    url: Location, tenant: str, clock: Clock | None, driver_options: dict[str, Any]
-) -> Store:
-    check_id(tenant, "tenant")
-    if clock is not None and not callable(clock):
-        raise InvalidInputError("clock must be a function that gives a datetime.")
-    if url is None or isinstance(url, str):
-        connection = Connection(
-            *driver_factory(require_url() if url is None else url, driver_options)
-        )
-    elif isinstance(url, os.PathLike):
-        connection = Connection(*driver_factory(f"sqlite:///{os.fspath(url)}", driver_options))
-    elif callable(url):
-        connection = Connection(url)
-    else:
-        raise InvalidInputError(f"url must be a string or a path, not {type(url).__name__}.")
-    return Store(Tenant(connection, tenant, clock or utc_now), owns_connection=True)
-
-
 def open_store(
     url: Location = None,
     *,
@@ -95,6 +69,6 @@ def open_store(
         clock: Gives the time, for tests.
         driver_options: For the plugin, such as your own pool, which is never closed.
     """
-    store = unconnected_store(url, tenant, clock, driver_options)
+    store = Store(tenant_at(url, tenant, clock, driver_options), owns_connection=True)
     store._connect()
     return store

@@ -12,8 +12,9 @@ from omstore.errors import OmstoreError, UnavailableError
 from omstore.storage.connection import Connection, new_revision
 from omstore.storage.transaction import TornRead, Transaction, numbered
 from omstore.values.backoff import Backoff
+from omstore.values.checks import check_id
 from omstore.values.codec import decode
-from omstore.values.times import Clock, check_time
+from omstore.values.times import Clock, check_time, utc_now
 
 T = TypeVar("T")
 Tx = TypeVar("Tx", bound=Transaction)
@@ -35,8 +36,12 @@ class Tenant:
         self.name = name
         self.clock = clock
 
+    def sibling(self, name: str) -> "Tenant":
+        return Tenant(self.connection, check_id(name, "tenant"), self.clock)
+
     def now(self) -> datetime:
-        return check_time(self.clock(), "The clock's time")
+        clock = self.clock
+        return utc_now() if clock is utc_now else check_time(clock(), "The clock's time")
 
     def prepare(self, *, verify: bool = False) -> None:
         self.connection.persist(lambda: self.connection.prepare(self.name, verify=verify))
@@ -132,8 +137,7 @@ class _Operation(Generic[Tx, T]):
             connection.persist(connection.prepare, tx.partition.tenant)
         commit = Commit(tx.checks, tx.writes, revision)
         try:
-            apply = connection.driver.commit
-            return connection.traced("commit", connection.attempt, apply, tx.partition, commit)
+            return connection.commit(tx.partition, commit)
         except UnavailableError as error:
             self.in_doubt[revision] = result
             self._outage = self._outage or Backoff(connection.driver.patience)

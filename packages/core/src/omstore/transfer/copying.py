@@ -5,17 +5,18 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
-from pathlib import Path
 
 from omstore.archive.export import export_records
 from omstore.archive.restore import Restore
 from omstore.errors import InvalidInputError, NotFoundError
 from omstore.models.base import Model
 from omstore.storage.claims import directory
+from omstore.storage.opening import is_missing
 from omstore.storage.resource import Resource
 from omstore.storage.store import Store, open_store
 from omstore.storage.tenant import Tenant
 from omstore.transfer.writer import Problem, Writer
+from omstore.values.checks import check_id
 from omstore.values.codec import Json, canonical
 
 
@@ -47,8 +48,9 @@ def copy_store(
     Args:
         on_progress: Is called for each record that is copied or verified.
     """
-    is_path = not isinstance(source, Store) and "://" not in str(source)
-    if is_path and not Path(str(source)).expanduser().exists():
+    if tenant is not None:
+        check_id(tenant, "tenant")
+    if not isinstance(source, Store) and is_missing(str(source)):
         raise InvalidInputError(f"There is no store at {source}.")
     with ExitStack() as stack:
         origin = _opened(source, "default", stack)
