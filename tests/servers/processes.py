@@ -91,6 +91,16 @@ class Process:
             self._child.wait()
             self._child = None
 
+    def crash(self) -> None:
+        """Kill it, and start it again."""
+        self.kill()
+        # PostgreSQL's children have sessions of their own, and block a start until they notice.
+        for _ in range(50):
+            with suppress(RuntimeError):
+                return self.start()
+            time.sleep(0.1)
+        return self.start()
+
     def __enter__(self) -> Self:
         self.start()
         return self

@@ -1,14 +1,7 @@
-import itertools
-import select
-import socket
-import socketserver
 import subprocess
 import sys
-import threading
-import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from urllib.parse import urlsplit
 
@@ -20,8 +13,7 @@ from psycopg_pool import ConnectionPool
 from omstore import ConfigError, Memory, Message, Options, UnavailableError, open_store
 from omstore.plugin import Driver, Kind, tenant_name
 from omstore_postgres.driver import PostgresDriver
-from tests.servers import serve_locally
-from tests.servers.processes import HOST
+from tests.servers.relay import relay
 from tests.suite import RecordStoreSuite, requests_by_history_size, scratch_memory
 
 QUIET = Options(background=False, generate_title=False)
@@ -67,35 +59,6 @@ def role(server):
     query(server.url, f"CREATE ROLE {name} LOGIN PASSWORD 'hunter2'")
     yield name
     query(server.url, f"DROP OWNED BY {name} CASCADE; DROP ROLE {name}")
-
-
-@contextmanager
-def relay(url):
-    """Stands before the server. It counts round trips, and can swallow the replies."""
-    parts = urlsplit(url)
-
-    class Forward(socketserver.BaseRequestHandler):
-        def handle(self):
-            client, last = self.request, None
-            with socket.create_connection((parts.hostname, parts.port)) as far, suppress(OSError):
-                while True:
-                    source = select.select([client, far], [], [])[0][0]
-                    if not (data := source.recv(1 << 20)):
-                        return
-                    front.round_trips += source is client and last is not client
-                    last = source
-                    if source is client or not front.frozen:
-                        (far if source is client else client).sendall(data)
-
-    with socketserver.ThreadingTCPServer((HOST, 0), Forward) as front:
-        front.round_trips, front.frozen, front.daemon_threads = 0, False, True
-        address = f"{parts.username}:{parts.password}@{HOST}:{front.server_address[1]}"
-        front.url = parts._replace(netloc=address).geturl()
-        threading.Thread(target=front.serve_forever, args=(0.05,)).start()
-        try:
-            yield front
-        finally:
-            front.shutdown()
 
 
 @pytest.mark.parametrize(
@@ -215,50 +178,3 @@ def test_a_server_that_stops_answering_times_out(server, tenant):
                 store.list_threads_by_resource_id("r")
             driver.patience, front.frozen = 30, False
             assert store.list_threads_by_resource_id("r") == []
-
-
-def crash(process):
-    process.kill()
-    # The server's children have sessions of their own, and block a start until they notice.
-    for _ in range(50):
-        with suppress(RuntimeError):
-            return process.start()
-        time.sleep(0.1)
-    return process.start()
-
-
-@on_postgres
-def test_a_crash_under_eight_writers_loses_and_duplicates_nothing():
-    acknowledged, progress, done = [], threading.Semaphore(0), threading.Event()
-
-    def write(writer):
-        chat = memory.thread(f"t{writer % 4}", resource_id=f"r{writer % 2}")
-        for n in itertools.takewhile(lambda _: not done.is_set(), itertools.count()):
-            message = chat.add("user", f"{writer}/{n}")
-            acknowledged.append((message.resource_id, message.seq, message.text))
-            progress.release()
-
-    def await_more_writes():
-        goal = len(acknowledged) + 200
-        while len(acknowledged) < goal:
-            assert progress.acquire(timeout=120)
-
-    with serve_locally("postgres") as server:
-        driver = PostgresDriver(server.url)
-        driver.patience = 120
-        with Memory(lambda: driver, options=QUIET) as memory, ThreadPoolExecutor(8) as threads:
-            writers = threads.map(write, range(8))
-            try:
-                for _ in range(2):
-                    await_more_writes()
-                    crash(server.process)
-                await_more_writes()
-            finally:
-                done.set()
-                list(writers)
-            stored = [
-                (each.resource_id, each.seq, each.text)
-                for n in range(4)
-                for each in memory.thread(f"t{n}", resource_id=f"r{n % 2}").messages()
-            ]
-    assert sorted(stored) == sorted(acknowledged)

@@ -1,0 +1,97 @@
+"""A process that writes and observes until it is killed, and tells what became of each write."""
+
+import json
+import logging
+import os
+import random
+import re
+import threading
+import time
+import traceback
+from itertools import count
+
+from omstore import Memory, OmstoreError, Options, UnavailableError
+
+RESOURCES = ("ada", "bob")
+THREADS = {f"{resource}/{number}": resource for resource in RESOURCES for number in (1, 2)}
+BATCH = 3
+OPTIONS = Options(
+    observe_at_tokens=300, reflect_at_tokens=1500, lease_seconds=2, generate_title=False
+)
+
+_FACT = re.compile(r"fact_\w+")
+
+
+def model(request):
+    """Notes each fact that it is shown, and keeps only the last ones in a reflection."""
+    if request.purpose == "reflect":
+        return " ".join(_FACT.findall(request.prompt)[-3:])
+    return "\n".join(_FACT.findall(request.prompt.partition("<conversation>")[2]))
+
+
+def facts_of(write, kind):
+    return [f"fact_{write}_{number}" for number in range(BATCH if kind == "extend" else 1)]
+
+
+def _add(memory, thread, write):
+    chat = memory.thread(thread, resource_id=THREADS[thread])
+    return [chat.add("user", *facts_of(write, "add")).seq]
+
+
+def _extend(memory, thread, write):
+    batch = [{"role": "user", "content": fact} for fact in facts_of(write, "extend")]
+    return [each.seq for each in memory.thread(thread, resource_id=THREADS[thread]).extend(batch)]
+
+
+def _count(memory, thread, write):
+    def increment(tx):
+        for key in ("total", f"writes/{write}"):
+            tx.set(key, tx.get(key, 0) + 1)
+
+    memory.kv.transaction(increment)
+
+
+_WRITES = {"add": _add, "extend": _extend, "count": _count}
+
+
+def run(url, tenant, name, journal):
+    def tell(*entry):
+        os.write(journal.fileno(), f"{json.dumps(entry)}\n".encode())  # Short, and so atomic.
+
+    def write():
+        choose = random.Random(name).choice
+        for number in count():
+            id, kind, thread = f"{name}_{number}", choose([*_WRITES]), choose([*THREADS])
+            tell("began", name, id, kind, thread)
+            try:
+                tell("acknowledged", name, id, _WRITES[kind](memory, thread, id))
+            except UnavailableError as error:
+                tell("unknown" if error.outcome_unknown else "refused", name, id)
+                time.sleep(0.02)
+
+    def observe():
+        choose = random.Random(name).choice
+        while True:
+            time.sleep(0.2)
+            try:
+                memory.observe(choose(RESOURCES), force=True)
+            except UnavailableError:
+                continue
+
+    def reporting(work):
+        try:
+            work()
+        except BaseException:
+            tell("crashed", name, traceback.format_exc()[-3000:])
+
+    logging.disable()
+    while True:
+        try:
+            memory = Memory(url, tenant=tenant, model=model, options=OPTIONS)
+            break
+        except UnavailableError:
+            time.sleep(0.05)
+        except OmstoreError as error:
+            return tell("crashed", name, repr(error))
+    threading.Thread(target=reporting, args=(observe,)).start()
+    return reporting(write)

@@ -1,0 +1,93 @@
+"""Deals faults to one store, one after another, and then gives the verdict."""
+
+import os
+import random
+import tempfile
+import time
+from collections import Counter
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from omstore import Memory
+from tests.faults import client, verdict
+from tests.faults.clients import HANG_SECONDS, Clients
+from tests.faults.disk import Disk
+from tests.servers import Server, redis, serve_locally
+from tests.servers.processes import HOST
+from tests.servers.relay import relay
+
+CLIENTS = 3
+
+# What a request that commits looks like on the wire.
+COMMITS = {
+    "postgres": rb'"parts|"kind":',
+    "mongodb": rb"commitTransaction",
+    "redis": rb'"parts"|"value"|"cursor"',
+    "s3": rb"^PUT ",
+}
+STORES = ["sqlite", *COMMITS]
+
+
+@contextmanager
+def _durable_server(store, folder):
+    if store == "redis":
+        with redis.node(folder, "--appendonly", "yes", "--appendfsync", "always") as (port, it):
+            yield Server(f"redis://{HOST}:{port}", it)
+    else:
+        with serve_locally(store) as server:
+            yield server
+
+
+class Ordeal:
+    def __init__(self, store, stack, seed, may_mount):
+        self._store, self._random = store, random.Random(seed)
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        if store == "sqlite":
+            self._disk = stack.enter_context(Disk(folder, may_mount=may_mount))
+            self.url = self.clients_url = str(self._disk.database)
+            self._weights = {self.kill_a_client: 6, self.fill_the_disk: 4}
+        else:
+            self._server = stack.enter_context(_durable_server(store, folder))
+            self._relay = stack.enter_context(relay(self._server.url))
+            self.url, self.clients_url = self._server.url, self._relay.url
+            self._weights = {self.kill_a_client: 4, self.lose_a_reply: 5, self.crash_the_server: 1}
+
+    def deal(self, clients, count):
+        """Each kind comes once, and then they come at random."""
+        kinds = list(self._weights)
+        faults = kinds + self._random.choices(kinds, self._weights.values(), k=count - len(kinds))
+        for _ in range(CLIENTS):
+            clients.start()
+        for fault in faults:
+            clients.await_more("acknowledged", *clients.processes)
+            time.sleep(self._random.random() / 20)
+            fault(clients)
+        clients.await_more("acknowledged", *clients.processes)
+        return Counter(fault.__name__ for fault in faults)
+
+    def kill_a_client(self, clients):
+        clients.kill(self._random.choice(list(clients.processes)))
+        clients.start()
+
+    def lose_a_reply(self, clients):
+        self._relay.lose_reply_to(COMMITS[self._store], HANG_SECONDS)
+
+    def crash_the_server(self, clients):
+        self._server.process.crash()
+
+    def fill_the_disk(self, clients):
+        with self._disk.full([each.pid for each in clients.processes.values()]):
+            clients.await_more("failed")
+
+
+def survive(store, faults, *, seed=0, may_mount=False):
+    """Gives the counts of faults and of the writes' outcomes, or raises `AssertionError`."""
+    with ExitStack() as stack:
+        ordeal = Ordeal(store, stack, seed, may_mount and os.geteuid() == 0)
+        with Clients(ordeal.clients_url, "faults", f"omstore_{store}.driver") as clients:
+            dealt = ordeal.deal(clients, faults)
+        with Memory(ordeal.url, tenant="faults", model=client.model, options=client.OPTIONS) as it:
+            verdict.check_messages(it, clients.writes)
+            verdict.check_counts(it, clients.writes)
+            verdict.check_observations(it)
+    return dealt + Counter(write.outcome for write in clients.writes.values())
