@@ -148,6 +148,35 @@ def chain(session: nox.Session) -> None:
 
 
 @nox.session(default=False)
+def faults(session: nox.Session) -> None:
+    """1,000 faults on five stores."""
+    install_everything(session)
+    session.run("python", "-m", "tests.faults", *session.posargs)
+
+
+@nox.session(default=False)
+def soak(session: nox.Session) -> None:
+    """10,000 resources in 1,000 tenants."""
+    install_everything(session)
+    session.run("python", "-m", "tests.faults.soak", *session.posargs)
+
+
+@nox.session(default=False)
+def speed(session: nox.Session) -> None:
+    """The benchmark against the raw driver and the peers."""
+    install_everything(session)
+    session.install("-r", "benchmarks/speed/requirements.txt")
+    session.run("python", "-m", "benchmarks.speed", *session.posargs)
+
+
+@nox.session(default=False)
+def fixtures(session: nox.Session) -> None:
+    """Writes the fixtures of a new format, or of a new store."""
+    install_everything(session)
+    session.run("python", "-m", "tests.formats", *session.posargs)
+
+
+@nox.session(default=False)
 def fuzz(session: nox.Session) -> None:
     """The importers under atheris. Arguments go to libFuzzer."""
     install(session, "packages/core", extras=False)

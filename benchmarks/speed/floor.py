@@ -18,6 +18,12 @@ def on_postgres(url: str, stack: ExitStack) -> Contender:
     return _raw(stack.enter_context(psycopg.connect(url, autocommit=True)), "bigserial", "%s")
 
 
+def analyze(url: str) -> None:
+    """Without statistics, PostgreSQL plans some contenders' reads badly."""
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute("ANALYZE")
+
+
 def durable_sqlite(path: str, stack: ExitStack, **options: Any) -> sqlite3.Connection:
     """With the settings that omstore uses."""
     connection = sqlite3.connect(path, check_same_thread=False, **options)

@@ -149,3 +149,7 @@ PEERS = {
     "Agno": agno,
     "Pydantic AI": pydantic_ai,
 }
+PACKAGES = (
+    "openai-agents langgraph-checkpoint-sqlite langgraph-checkpoint-postgres langchain-postgres "
+    "agno pydantic-ai-harness"
+).split()

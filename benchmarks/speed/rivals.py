@@ -19,7 +19,10 @@ Seconds = dict[str, dict[str, float]]
 
 def omstore(url: str, stack: ExitStack) -> Contender:
     """No peer observes or indexes, and a background thread would slow their turns too."""
-    memory = stack.enter_context(Memory(url, options=Options(background=False)))
+    return contender_on(stack.enter_context(Memory(url, options=Options(background=False))))
+
+
+def contender_on(memory: Memory) -> Contender:
     for name, value in VALUES.items():
         memory.kv.set(name, value)
     chat, text, key = memory.thread("chat", resource_id="ada"), texts(), keys()
@@ -36,10 +39,16 @@ def on_sqlite(folder: Path, peers: Mapping[str, Open], rounds: int) -> Seconds:
 
 
 def on_postgres(url: str, peers: Mapping[str, Open], rounds: int) -> Seconds:
-    return _race({FLOOR: floor.on_postgres, "omstore": omstore, **peers}, lambda _: url, rounds)
+    contenders = {FLOOR: floor.on_postgres, "omstore": omstore, **peers}
+    return _race(contenders, lambda _: url, rounds, lambda: floor.analyze(url))
 
 
-def _race(contenders: Mapping[str, Open], url_of: Callable[[str], str], rounds: int) -> Seconds:
+def _race(
+    contenders: Mapping[str, Open],
+    url_of: Callable[[str], str],
+    rounds: int,
+    after_loading: Callable[[], None] = lambda: None,
+) -> Seconds:
     with ExitStack() as stack:
         opened = {name: start(url_of(name), stack) for name, start in contenders.items()}
 
@@ -47,6 +56,7 @@ def _race(contenders: Mapping[str, Open], url_of: Callable[[str], str], rounds: 
             return {name: do for name, each in opened.items() if (do := getattr(each, operation))}
 
         medians(actions("append"), rounds=1, calls=STORED // 2)
+        after_loading()
         for name, action in actions("last_10").items():
             assert len(result_of(action)) == 10, name
         for name, action in actions("kv_get").items():

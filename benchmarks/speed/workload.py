@@ -6,6 +6,7 @@ from itertools import cycle
 
 from benchmarks.speed.timing import Action
 from benchmarks.synthetic import Writer
+from omstore import Chat, Message
 
 STORED = 1000
 """Messages and values that are there before the timing starts."""
@@ -24,6 +25,11 @@ def texts() -> Callable[[], str]:
 
 def keys() -> Callable[[], str]:
     return cycle(VALUES).__next__
+
+
+def fill(chat: Chat, count: int) -> None:
+    for start in range(0, count, STORED):
+        chat.extend([Message(role="user", text=text) for text in TEXTS[: count - start]])
 
 
 @dataclass

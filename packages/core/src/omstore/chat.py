@@ -21,7 +21,7 @@ from omstore.storage.claims import refuse_foreign_thread
 from omstore.storage.deletion import Deletion, delete_thread
 from omstore.storage.drafts import Destination, Draft, check_call, check_length, fields_of
 from omstore.storage.ledger import Ledger
-from omstore.storage.life import ResourceTransaction
+from omstore.storage.life import Life, ResourceTransaction
 from omstore.storage.messages import Bound, Window, slot_at
 from omstore.storage.resource import Resource
 from omstore.storage.threads import UNSET
@@ -110,8 +110,9 @@ class Chat:
         Bounds are exclusive: a datetime filters `created_at`, and a message is a position.
         `limit` keeps the newest, or the oldest when only `after` is given.
         """
-        window = Window(limit, before, after)
-        if (found := self._read(lambda tx: window.of_thread(tx, self._key))) is None:
+        found, life = Window(limit, before, after).of_thread(self._resource, self._key)
+        self._notice(life)
+        if found is None:
             self._refuse_if_foreign()
         return found or []
 
@@ -143,7 +144,7 @@ class Chat:
 
         tx = self._resource.begin()
         assembly = Assembly(tx, self._key, scope, options, working.working_rows(self._key))
-        self._notice(tx)
+        self._notice(tx.life)
         if not assembly.thread_exists:
             self._refuse_if_foreign()
         now = self._resource.tenant.now()
@@ -222,28 +223,20 @@ class Chat:
         self._sweep_vectors(self._resource)
         self._scheduler.wake(self._resource, self._key)
 
-    def _read(self, work: Callable[[ResourceTransaction], T]) -> T:
-        def read(tx: ResourceTransaction) -> T:
-            result = work(tx)
-            self._notice(tx)
-            return result
-
-        return self._resource.read(read)
-
     def _write(self, work: Callable[[ResourceTransaction], T]) -> T:
-        def write(tx: ResourceTransaction) -> tuple[T, int]:
+        def write(tx: ResourceTransaction) -> tuple[T, Life]:
             result = work(tx)
             if self._seen is not None and tx.life.epoch > self._seen:
                 raise appending.erased_since()
-            return result, tx.life.epoch
+            return result, tx.life
 
-        result, epoch = self._resource.write(write)
-        self._seen = epoch if self._seen is None else self._seen
+        result, life = self._resource.write(write)
+        self._notice(life)
         return result
 
-    def _notice(self, tx: ResourceTransaction) -> None:
+    def _notice(self, life: Life) -> None:
         if self._seen is None:
-            self._seen = tx.life.epoch
+            self._seen = life.epoch
 
     def _refuse_if_foreign(self) -> None:
         refuse_foreign_thread(self._resource.tenant, self._key, self._resource.partition.name)

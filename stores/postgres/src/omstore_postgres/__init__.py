@@ -2,6 +2,8 @@
 
 from omstore.plugin import Backend, hookimpl
 
+__all__: list[str] = []
+
 _URL_VARIABLES = {
     "postgres": ("POSTGRES_URL", "DATABASE_URL"),
     "pg": ("POSTGRES_URL", "DATABASE_URL"),

@@ -29,7 +29,9 @@ class Connections:
             raise ConfigError("pool must be a psycopg_pool.ConnectionPool.")
         self._target = target
         self._owned = pool is None
-        self._pool = _new_pool(target) if pool is None else pool
+        self._pool: ConnectionPool[psycopg.Connection[Any]] = (
+            _new_pool(target) if pool is None else pool
+        )
         self._inherited = _process_of.setdefault(self._pool, os.getpid()) != os.getpid()
         self._reached = False
         self._direct = False

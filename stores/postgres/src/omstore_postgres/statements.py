@@ -54,7 +54,7 @@ class Statements:
         return name
 
     def _result(self) -> PGresult:
-        results = self._connection.wait(generators.execute(self._connection.pgconn))
+        results: list[PGresult] = self._connection.wait(generators.execute(self._connection.pgconn))
         # A commit can fail after its statement has given rows.
         for result in results:
             if result.status not in _SUCCESS:

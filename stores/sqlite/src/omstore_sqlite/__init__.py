@@ -2,6 +2,8 @@
 
 from omstore.plugin import Backend, hookimpl
 
+__all__: list[str] = []
+
 
 @hookimpl
 def omstore_backends() -> list[Backend]:

@@ -53,10 +53,11 @@ class Guard(Generic[D]):
         return span(f"omstore.{operation}", {"omstore.driver": type(self.driver).__name__})
 
     def traced(self, operation: str, action: Callable[..., T], *arguments: Any) -> T:
+        """`attempt`, in a span."""
         if not is_tracing():
-            return action(*arguments)
+            return self.attempt(action, *arguments)
         with self.span(operation):
-            return action(*arguments)
+            return self.attempt(action, *arguments)
 
     def attempt(self, action: Callable[..., T], *arguments: Any) -> T:
         """Call the driver once."""

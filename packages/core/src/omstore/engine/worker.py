@@ -46,12 +46,15 @@ class Worker:
     def _demand(self) -> int:
         return len(self._running) + len(self._ready)
 
+    def is_idle(self) -> bool:
+        return not self._threads
+
     def close(self, timeout: float) -> None:
         """Finish the tasks that are ready, for up to `timeout` seconds."""
         with self._changed:
             self._closing = True
             self._changed.notify_all()
-            self._changed.wait_for(lambda: not self._threads, timeout)
+            self._changed.wait_for(self.is_idle, timeout)
             self.stopped = True
             self._ready.clear()
 

@@ -20,6 +20,7 @@ from omstore.drivers.kinds import Kind
 from omstore.drivers.registry import load, resolve
 from omstore.errors import UnsupportedError
 from omstore.values.codec import decode, encode
+from omstore.values.tracing import is_tracing
 
 FORMAT_VERSION = 1
 
@@ -52,7 +53,10 @@ class Connection(Guard[Driver]):
         self._ready: set[str] = set()
 
     def read(self, partition: Partition, selections: Sequence[Selection]) -> list[list[Row]]:
-        return self.traced("read", self.persist, self._read, partition, selections)
+        if not is_tracing():
+            return self.persist(self._read, partition, selections)
+        with self.span("read"):
+            return self.persist(self._read, partition, selections)
 
     def _read(self, partition: Partition, selections: Sequence[Selection]) -> list[list[Row]]:
         if partition.tenant not in self._ready:
@@ -61,10 +65,10 @@ class Connection(Guard[Driver]):
 
     def commit(self, partition: Partition, commit: Commit) -> bool:
         """One attempt, since only the caller can tell what a lost reply means."""
-        return self.traced("commit", self.attempt, self.driver.commit, partition, commit)
+        return self.traced("commit", self.driver.commit, partition, commit)
 
     def append(self, partition: Partition, append: Append) -> Appended | None:
-        return self.traced("append", self.attempt, self.driver.append, partition, append)
+        return self.traced("append", self.driver.append, partition, append)
 
     def is_ready(self, tenant: str) -> bool:
         return tenant in self._ready

@@ -114,7 +114,7 @@ class ConversationMethods:
             data = data_of_thread(self._tenant, key)
         else:
             data = Resource(self._tenant, resource_id)
-        found = data.read(lambda tx: window.of_thread(tx, key)) if data else None
+        found = window.of_thread(data, key)[0] if data else None
         if found is None and data and resource_id is not None:
             claims.refuse_foreign_thread(self._tenant, key, data.partition.name)
         return found or []

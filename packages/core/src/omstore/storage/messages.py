@@ -9,11 +9,12 @@ from omstore.drivers.interface import Address, Span
 from omstore.drivers.kinds import Kind
 from omstore.errors import InvalidInputError
 from omstore.models.conversations import Message
-from omstore.storage.life import DELETIONS, ResourceTransaction
+from omstore.storage.life import DELETIONS, Life, ResourceTransaction
+from omstore.storage.resource import ResourceData
 from omstore.storage.threads import head_at
 from omstore.storage.transaction import PAGE, Entry, numbered
 from omstore.values.checks import check_count
-from omstore.values.codec import Json
+from omstore.values.codec import Json, decode
 from omstore.values.names import digest
 from omstore.values.times import check_time
 
@@ -123,13 +124,17 @@ class Window:
         self._page = PAGE if limit is None or self._filters else max(1, min(limit, PAGE))
         self._is_tail = before is None and after is None and self._page == limit
 
-    def of_thread(self, tx: ResourceTransaction, key: str) -> list[Message] | None:
+    def of_thread(self, data: ResourceData, key: str) -> tuple[list[Message] | None, Life]:
         """None if the resource has no such thread, and perhaps if that is empty."""
         span = thread_span(
             key, self._after_seq, self._before_seq, limit=self._page, reverse=self._reverse
         )
-        if self._is_tail:  # One page, which is empty only for a thread that is new or foreign.
-            return list(to_messages(reversed(tx.fetch(span)[0]))) or None
+        if not self._is_tail:
+            return data.read(lambda tx: (self._in_pages(tx, key, span), tx.life))
+        rows, life = data.glance(span)
+        return [to_message(seq_in(at), decode(body)) for at, _, body in rows[::-1]] or None, life
+
+    def _in_pages(self, tx: ResourceTransaction, key: str, span: Span) -> list[Message] | None:
         (first,) = tx.fetch(head_at(key), DELETIONS, span)
         if tx.peek(head_at(key)) is None:
             return None

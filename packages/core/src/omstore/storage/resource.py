@@ -5,18 +5,21 @@ import logging
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from omstore.drivers.interface import Partition
+from omstore.drivers.interface import Keys, Partition, Row, Span
 from omstore.drivers.kinds import Kind
 from omstore.errors import UnavailableError
 from omstore.storage import claims, erasure
-from omstore.storage.life import Erasing, ResourceTransaction
+from omstore.storage.life import LIFE, Erasing, Life, ResourceTransaction
 from omstore.storage.tenant import Tenant, run
 from omstore.values.checks import check_id
+from omstore.values.codec import decode
 from omstore.values.names import digest
 
 T = TypeVar("T")
 
 log = logging.getLogger("omstore.storage")
+
+_LIFE = Keys(LIFE[0], LIFE[1:])
 
 # The kinds that a receipt counts, with the names that it gives them.
 _COUNTED = {
@@ -40,6 +43,12 @@ class ResourceData:
 
     def read(self, work: Callable[[ResourceTransaction], T]) -> T:
         return run(self.begin, work)
+
+    def glance(self, span: Span) -> tuple[list[Row], Life]:
+        """One page, for less than a transaction costs."""
+        rows, lives = self.tenant.connection.read(self.partition, (span, _LIFE))
+        life = Life(**decode(lives[0].body)) if lives else Life()
+        return [] if life.erasing else rows, life
 
     def write(self, work: Callable[[ResourceTransaction], T], *, repeatable: bool = False) -> T:
         def guarded(tx: ResourceTransaction) -> T:

@@ -1,0 +1,65 @@
+import argparse
+import platform
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack
+from importlib.metadata import version
+from pathlib import Path
+
+from benchmarks.speed import __doc__, backends, growth, report, rivals, startup
+from benchmarks.speed.peers import PACKAGES, PEERS
+from tests.servers import serve_locally
+
+PARTS = ["rivals", "startup", "growth", "backends"]
+
+
+def sections(arguments: argparse.Namespace, folder: Path) -> Iterator[str]:
+    parts, rounds = arguments.parts or PARTS, arguments.rounds
+    versions = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
+    yield f"Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}, {versions}\n"
+    with ExitStack() as stack:
+        if {"rivals", "growth"} & {*parts}:
+            postgres = stack.enter_context(serve_locally("postgres")).url
+        if "rivals" in parts:
+            results = {
+                "SQLite": rivals.on_sqlite(folder, PEERS, rounds),
+                "PostgreSQL": rivals.on_postgres(postgres, PEERS, rounds),
+            }
+            report.draw(results, arguments.out / "speed.svg")
+            yield from (report.rivals_table(*each) for each in results.items())
+        if "startup" in parts:
+            seconds = startup.measure(folder, rounds)
+            base = seconds[startup.BASELINE]
+            rows = {name: {"ms": 1000 * it, "Multiple": it / base} for name, it in seconds.items()}
+            yield report.table("A new process", rows)
+        if "growth" in parts:
+            places = {
+                "SQLite": (str(folder / "short.db"), str(folder / "long.db")),
+                "PostgreSQL": (postgres, postgres),
+            }
+            rows = {
+                name: growth.measure(*urls, arguments.messages, rounds)
+                for name, urls in places.items()
+            }
+            yield report.table(f"{arguments.messages:,} messages against 1,000", rows)
+    if "backends" in parts:
+        yield report.table("Store", dict(backends.measure()))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
+    parser.add_argument("--only", dest="parts", action="append", choices=PARTS)
+    parser.add_argument("--rounds", type=int, default=40)
+    parser.add_argument("--messages", type=int, default=1_000_000, help="of the long history")
+    parser.add_argument("--out", type=Path, default=Path("build/speed"))
+    arguments = parser.parse_args()
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as folder, (arguments.out / "speed.md").open("w") as file:
+        for section in sections(arguments, Path(folder)):
+            print(section, flush=True)
+            print(section, file=file, flush=True)
+
+
+if __name__ == "__main__":
+    main()
