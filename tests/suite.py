@@ -3,12 +3,14 @@
 import socket
 import uuid
 from contextlib import contextmanager
+from datetime import UTC, datetime
 
 import pytest
 
 from omstore import (
     ConfigError,
     Memory,
+    Message,
     Options,
     UnavailableError,
     copy_store,
@@ -16,8 +18,9 @@ from omstore import (
     open_store,
     open_vector_store,
 )
-from omstore.plugin import VectorDriver
+from omstore.plugin import Driver, Kind, Partition, Span, VectorDriver
 from omstore.storage.connection import FORMAT_VERSION
+from omstore.values.names import digest
 from omstore_conformance import Suite, VectorSuite
 from tests.data import locomo
 from tests.formats import LAYOUTS, sample
@@ -88,6 +91,37 @@ def requests_by_history_size(url, count):
             }
             costs[size] = {name: min(cost(do) for _ in range(5)) for name, do in actions.items()}
     return costs
+
+
+def check_native_append(driver_class, url):
+    """It must write the rows of core's own append, character for character."""
+
+    class Native(driver_class):
+        accepted = 0
+
+        def append(self, partition, append):
+            counters = super().append(partition, append)
+            Native.accepted += counters is not None
+            return counters
+
+    class Portable(driver_class):
+        append = Driver.append
+
+    def rows_written_by(driver):
+        tenant, now = f"test-{uuid.uuid4().hex}", datetime(2026, 1, 2, tzinfo=UTC)
+        with open_store(lambda: driver, tenant=tenant, clock=lambda: now) as store:
+            for thread, ids in zip("aababbcab", "1 23 4 5 4 67 8 59 97".split(), strict=True):
+                store.save_messages(
+                    Message(id=id, thread_id=thread, resource_id="r", role="user", content="é\0")
+                    for id in ids
+                )
+            spans = [Span(kind) for kind in Kind if kind is not Kind.RECEIPTS]
+            found = driver.read(Partition(tenant, digest("r")), spans)
+            store.drop_tenant(tenant)
+        return [[(row.key, row.body) for row in rows] for rows in found]
+
+    assert rows_written_by(Native(url)) == rows_written_by(Portable(url))
+    assert Native.accepted == 3
 
 
 def remembered(url, conversation):

@@ -32,7 +32,8 @@ def measure(short: str, long: str, messages: int, rounds: int) -> dict[str, floa
             }
         ratios = {}
         for title in actions[STORED]:  # Appends come last, since they add to what is pending.
-            seconds = medians({size: each[title] for size, each in actions.items()}, rounds=rounds)
+            both = {size: each[title] for size, each in actions.items()}
+            seconds = medians(both, rounds=10 * rounds, calls=2)
             ratios[title] = seconds[messages] / seconds[STORED]
     return dict(reversed(ratios.items()))
 

@@ -56,10 +56,10 @@ def soak(url, tenants, resources, turns):
             yield _holdings()
 
 
-def check_flat(turns):
+def check_flat(turns, slack_megabytes=0):
     """The first half may fill caches and pools."""
     settled, last = turns[(len(turns) - 1) // 2], turns[-1]
-    assert last.megabytes <= 1.05 * settled.megabytes, "Memory grows"
+    assert last.megabytes <= 1.05 * settled.megabytes + slack_megabytes, "Memory grows"
     # Pools open a connection when they first need one, and SQLite has two files for each.
     assert last.threads <= settled.threads + 4, "Threads are left behind"
     assert last.connections <= settled.connections + 4, "Connections are left open"

@@ -2,7 +2,6 @@ import subprocess
 import sys
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime
 from urllib.parse import urlsplit
 
 import psycopg
@@ -10,11 +9,16 @@ import pytest
 from psycopg.rows import dict_row
 from psycopg_pool import ConnectionPool
 
-from omstore import ConfigError, Memory, Message, Options, UnavailableError, open_store
-from omstore.plugin import Driver, Kind, tenant_name
+from omstore import ConfigError, Memory, Options, UnavailableError, open_store
+from omstore.plugin import tenant_name
 from omstore_postgres.driver import PostgresDriver
 from tests.servers.relay import relay
-from tests.suite import RecordStoreSuite, requests_by_history_size, scratch_memory
+from tests.suite import (
+    RecordStoreSuite,
+    check_native_append,
+    requests_by_history_size,
+    scratch_memory,
+)
 
 QUIET = Options(background=False, generate_title=False)
 
@@ -72,38 +76,20 @@ def test_round_trips_do_not_grow_with_history(server, row):
 
 
 @on_postgres
-def test_a_native_append_writes_the_rows_that_core_would(server, tenant):
-    class Native(PostgresDriver):
-        accepted = 0
+def test_a_native_append_writes_the_rows_that_core_would(server):
+    check_native_append(PostgresDriver, server.url)
 
-        def append(self, partition, append):
-            counters = super().append(partition, append)
-            Native.accepted += counters is not None
-            return counters
 
-    class Portable(PostgresDriver):
-        append = Driver.append
-
-    def rows_written_by(driver):
-        now = datetime(2026, 1, 2, tzinfo=UTC)
-        store = open_store(lambda: driver(server.url), tenant=tenant, clock=lambda: now)
-        with store:
-            for thread, ids in zip("aababbca", "1 23 4 5 4 67 8 59".split(), strict=True):
-                store.save_messages(
-                    Message(id=id, thread_id=thread, resource_id="r", role="user", content="é\0")
-                    for id in ids
-                )
-            everything = " UNION ALL ".join(
-                f"SELECT '{kind}', partition, key, body::text FROM {tenant_name(tenant)}.{kind}"
-                for kind in Kind
-                if kind is not Kind.RECEIPTS
-            )
-            rows = query(server.url, everything)
-            store.drop_tenant(tenant)
-        return sorted(rows)
-
-    assert rows_written_by(Native) == rows_written_by(Portable)
-    assert Native.accepted == 3
+@on_postgres
+def test_statements_of_many_tenants_do_not_pile_up_on_the_server(server):
+    driver = PostgresDriver(with_option(server.url, "pool_size=1"))
+    for number in range(300):
+        assert [driver.fetch(f"SELECT {number} + ?", (1,)) for _ in range(3)] == [
+            [(number + 1,)]
+        ] * 3
+    ((prepared,),) = driver.fetch("SELECT count(*) FROM pg_prepared_statements", ())
+    driver.close()
+    assert 0 < prepared <= 200
 
 
 @on_postgres

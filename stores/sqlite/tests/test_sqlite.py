@@ -11,7 +11,9 @@ from contextlib import closing
 import pytest
 
 from omstore import ConfigError, Memory, Options, UnsupportedError, open_store
+from omstore_sqlite.driver import SqliteDriver
 from tests.scripted import FactModel
+from tests.suite import check_native_append
 
 pytestmark = pytest.mark.server("sqlite")
 
@@ -127,3 +129,7 @@ def test_a_later_migration_runs_once_and_keeps_the_data(tmp_path):
             assert store._tenant.connection.driver.fetch("SELECT extra FROM messages", ()) == [
                 (None,)
             ]
+
+
+def test_a_native_append_writes_the_rows_that_core_would(tmp_path):
+    check_native_append(SqliteDriver, str(tmp_path / "memory.db"))

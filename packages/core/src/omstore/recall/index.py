@@ -49,6 +49,8 @@ class _Extent(NamedTuple):
 class Index:
     def __init__(self) -> None:
         self._cache: Cache[tuple[Any, ...], Any] = Cache(CACHE_BYTES)
+        # Segments too short to be stored are quick to rebuild, and every small resource has one.
+        self._unstored: Cache[tuple[Any, ...], Any] = Cache(CACHE_BYTES // 8)
 
     def postings(
         self, resource: Resource, stream: Stream, terms: Collection[str]
@@ -85,7 +87,8 @@ class Index:
         resource.read(store)
 
     def forget(self, tenant: str, partition: Partition | None = None) -> None:
-        self._cache.discard(lambda key: key[0].tenant == tenant and partition in (None, key[0]))
+        for cache in (self._cache, self._unstored):
+            cache.discard(lambda key: key[0].tenant == tenant and partition in (None, key[0]))
 
     def _prefetch(self, tx: ResourceTransaction, extents: list[_Extent], wanted: set[int]) -> None:
         rows = [
@@ -121,7 +124,8 @@ class Index:
     def _segment(self, resource: Resource, tx: ResourceTransaction, extent: _Extent) -> Segment:
         has_tail = extent.last > extent.through
         key = tx.partition, extent.stream, extent.number, extent.build, has_tail and extent.edition
-        last, tail, segment = self._cache.get(key) or (extent.through, [], None)
+        cache = self._cache if extent.build else self._unstored
+        last, tail, segment = cache.get(key) or (extent.through, [], None)
         stored = (
             self._row(tx, extent, segments.documents_at(extent.stream, extent.number))
             if extent.build
@@ -133,7 +137,7 @@ class Index:
             segment = Segment(resource.id, stored, tail)
             weight = _BYTES_A_DOCUMENT * (len(segment.documents) + 1) + 3 * _weight(segment.tail)
             if not extent.is_behind:  # Otherwise it is about to be stored, under another key.
-                self._cache.put(key, (extent.last, tail, segment), weight)
+                cache.put(key, (extent.last, tail, segment), weight)
         return segment
 
     def _store(
