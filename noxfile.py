@@ -66,6 +66,14 @@ def lint(session: nox.Session) -> None:
     session.run("mypy", *map(str, sorted([*ROOT.glob("*/*/src"), ROOT / "conformance/src"])))
 
 
+@nox.session
+def release(session: nox.Session) -> None:
+    """The manual builds, and the public surface is as pinned."""
+    install_everything(session)
+    session.run("mkdocs", "build", f"--site-dir={session.create_tmp()}/site")
+    pytest(session, "tests/test_release.py")
+
+
 @nox.session(venv_backend="none")
 def workflow(session: nox.Session) -> None:
     session.run(program(session, "actionlint", "actionlint"), "-shellcheck=", external=True)
@@ -94,8 +102,8 @@ def core(session: nox.Session, version: str) -> None:
     except MissingProgram as missing:
         session.skip(str(missing))
     install(session, "packages/core")
-    left_out = "on_request" if version == PYTHONS[0] else "(on_request or slow)"
-    pytest(session, "tests", "conformance/tests", "-m", f"not {left_out}")
+    left_out = "on_request" if version == PYTHONS[0] else "on_request or slow"
+    pytest(session, "tests", "conformance/tests", "-m", f"not ({left_out} or all_packages)")
 
 
 @nox.session

@@ -1,18 +1,18 @@
 import re
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[1]
+from tests.manual import ROOT, examples_in
+
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
-# The pages on stores and frameworks need their packages, and plugins.md has a test of its own.
+# The pages on stores and frameworks are in test_release.py, and plugins.md has a test of its own.
 RUNNABLE = [
     page for page in PAGES if page.parent in (ROOT, ROOT / "docs") and page.stem != "plugins"
 ]
 EXAMPLES = [
     pytest.param(code, id=f"{page.stem}-{number}")
     for page in RUNNABLE
-    for number, code in enumerate(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
+    for number, code in enumerate(examples_in(page))
 ]
 
 

@@ -40,7 +40,7 @@ class UnavailableError(OmstoreError):
         self.retryable = retryable
         self.outcome_unknown = outcome_unknown
 
-    def in_doubt(self) -> "UnavailableError":
+    def _in_doubt(self) -> "UnavailableError":
         """The same error, for a write that was sent."""
         if self.outcome_unknown:
             return self

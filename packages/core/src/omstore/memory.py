@@ -61,7 +61,14 @@ class Memory:
         on_model_call: Is told the usage of every call to the model and the embedder.
 
     Attributes:
-        options: The settings of this view.
+        options (Options): The settings of this view.
+        store (Store): The storage underneath, for an engine of your own.
+        notes (Notes): Single observations.
+        working (WorkingMemory): A small document that is in every context.
+        kv (KeyValue): JSON values by key.
+        knowledge (Knowledge): What agents have found out.
+        episodes (Episodes): Things that happened.
+        heuristics (Heuristics): Rules of thumb.
     """
 
     _connects_at_once = True
@@ -114,49 +121,42 @@ class Memory:
 
     @once
     def store(self) -> Store:
-        """The storage underneath, for an engine of your own."""
         from omstore.storage.store import Store
 
         return Store(self._tenant, owns_connection=self._owns_connection)
 
     @once
     def notes(self) -> Notes:
-        """Single observations."""
         from omstore.engine.notes import Notes
 
         return Notes(self._tenant, self._runtime.searcher.rank_texts)
 
     @once
     def working(self) -> WorkingMemory:
-        """A small document that is in every context."""
         from omstore.memories.working import WorkingMemory
 
         return WorkingMemory(self._tenant, self.options)
 
     @once
     def kv(self) -> KeyValue:
-        """JSON values by key."""
         from omstore.memories.kv import KeyValue
 
         return KeyValue(self._tenant)
 
     @once
     def knowledge(self) -> Knowledge:
-        """What agents have found out."""
         from omstore.memories.knowledge import Knowledge
 
         return Knowledge(self._tenant, self._runtime.freshness_rules)
 
     @once
     def episodes(self) -> Episodes:
-        """Things that happened."""
         from omstore.memories.episodes import Episodes
 
         return Episodes(self._tenant, self._runtime.searcher)
 
     @once
     def heuristics(self) -> Heuristics:
-        """Rules of thumb."""
         from omstore.memories.heuristics import Heuristics
 
         return Heuristics(self._tenant)

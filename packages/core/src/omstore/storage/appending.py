@@ -76,7 +76,7 @@ def append(
     try:
         return resource.write(write, repeatable=True)
     except UnavailableError as error:
-        raise error.in_doubt() if in_doubt else error from None
+        raise error._in_doubt() if in_doubt else error from None
 
 
 def _suits_native_append(resource: Resource, drafts: Sequence[Draft]) -> bool:

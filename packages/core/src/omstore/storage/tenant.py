@@ -76,7 +76,7 @@ def run(begin: Callable[[], Tx], work: Callable[[Tx], T], *, repeatable: bool = 
             if not contention.wait():
                 raise UnavailableError("Other writers kept changing the same records. Try again.")
     except UnavailableError as error:
-        raise error.in_doubt() if operation.in_doubt else error from None
+        raise error._in_doubt() if operation.in_doubt else error from None
     return result
 
 

@@ -88,7 +88,7 @@ class StagingDriver(Driver):
     def commit(self, partition: Partition, commit: Commit) -> bool:
         commit = stored_commit(commit)
         steps = Steps(self._inner, self._limits, partition, self._gates.get(partition) or Gate())
-        plain = not any(body and self._limits.is_large(body) for body in commit.writes.values())
+        plain = not any(body and self._limits._is_large(body) for body in commit.writes.values())
         backoff = _backoff()
         try:
             while True:
@@ -107,7 +107,7 @@ class StagingDriver(Driver):
         markers = steps.gate.markers(commit.writes)
         checks = {**commit.checks, **dict.fromkeys(markers), GATE: steps.gate.revision}
         guarded = commit._replace(checks=checks)
-        if not self._limits.admit(guarded):
+        if not self._limits._admit(guarded):
             return None
         try:
             if self._inner.commit(partition, guarded):

@@ -34,7 +34,7 @@ class StagingLimits:
         if self.value_bytes < _GATE_BYTES or self.commit_rows < 3 or spare < 8000:
             raise ValueError("These limits leave no room for the staging layer's own rows.")
 
-    def is_large(self, body: str) -> bool:
+    def _is_large(self, body: str) -> bool:
         # A body that looks like a pointer goes into pieces too, so that none is mistaken.
         return (
             len(body) > self.value_bytes
@@ -42,13 +42,13 @@ class StagingLimits:
             or body.startswith(POINTER_START)
         )
 
-    def admit(self, commit: Commit) -> bool:
+    def _admit(self, commit: Commit) -> bool:
         rows = {*commit.checks, *commit.writes}
         return len(rows) <= self.commit_rows and self.commit_bytes >= sum(
             self._size(address, commit.writes.get(address)) for address in rows
         )
 
-    def batch(self, writes: Writes) -> Writes:
+    def _batch(self, writes: Writes) -> Writes:
         """The first of the writes, and as many more as fit one commit beside the gate."""
         room = self.commit_bytes - _GATE_BYTES - _ROW_BYTES
         writes = writes[: self.commit_rows - 1]

@@ -113,7 +113,7 @@ class Steps:
         large = {
             address: split(body, self._limits.value_bytes)
             for address, body in commit.writes.items()
-            if body is not None and self._limits.is_large(body)
+            if body is not None and self._limits._is_large(body)
         }
         stage = os.urandom(8).hex()
         try:
@@ -183,7 +183,7 @@ class Steps:
 
     def _publish(self, writes: Writes, large: dict[str, int], revision: str) -> None:
         opened = Gate(large=large)
-        if self._limits.admit(Commit({}, {**dict(writes), GATE: opened.body()}, revision)):
+        if self._limits._admit(Commit({}, {**dict(writes), GATE: opened.body()}, revision)):
             with suppress(LimitError):
                 return self._move(opened, writes, revision)
         (journal,) = self._stage([split(journal_of(writes), self._limits.value_bytes)])
@@ -215,7 +215,7 @@ class Steps:
     ) -> None:
         made, most = 0, self._limits.commit_rows
         while made < len(writes):
-            batch = self._limits.batch(writes[made : made + most])
+            batch = self._limits._batch(writes[made : made + most])
             try:
                 self._move(gate_after(made + len(batch)), batch, revision)
                 made += len(batch)

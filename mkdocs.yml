@@ -1,0 +1,72 @@
+site_name: omstore
+site_description: Long-term memory for AI agents, on the database that you already run.
+theme:
+  name: readthedocs
+strict: true
+validation:
+  omitted_files: warn
+  anchors: warn
+
+nav:
+  - Start: index.md
+  - Guide:
+      - conversations.md
+      - observation.md
+      - recall.md
+      - memories.md
+      - commands.md
+      - promises.md
+  - Frameworks and servers:
+      - frameworks/openai-agents.md
+      - frameworks/langgraph.md
+      - frameworks/pydantic-ai.md
+      - frameworks/mcp.md
+      - grpc.md
+  - Stores:
+      - stores.md
+      - stores/astra.md
+      - stores/chroma.md
+      - stores/clickhouse.md
+      - stores/cloudflare-d1.md
+      - stores/dynamodb.md
+      - stores/lance.md
+      - stores/libsql.md
+      - stores/mongodb.md
+      - stores/opensearch.md
+      - stores/pinecone.md
+      - stores/postgres.md
+      - stores/qdrant.md
+      - stores/redis.md
+      - stores/s3.md
+      - stores/upstash.md
+      - stores/weaviate.md
+  - Reference:
+      - api.md
+      - formats.md
+      - compatibility.md
+      - benchmarks.md
+  - For contributors:
+      - contributing.md
+      - architecture.md
+      - testing.md
+      - plugins.md
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [packages/core/src]
+          options:
+            heading_level: 3
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            show_bases: false
+            show_if_no_docstring: true
+            show_signature_annotations: true
+            inherited_members: true
+            members_order: source
+            filters: ["!^_", "!^model_config$"]
+            docstring_options:
+              warnings: false
