@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import collections
-import copy
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -23,20 +22,14 @@ from omstore.values.checks import check_count, check_id, check_number, check_typ
 from omstore.values.codec import Json
 from omstore.values.once import once
 from omstore.values.times import Clock, check_time
+from omstore.view import View
 
 # A program pays for importing only the parts that it uses.
 if TYPE_CHECKING:
     from omstore.chat import Chat, Services
-    from omstore.engine.notes import Notes
-    from omstore.engine.scheduling import Scheduler
     from omstore.llm.embedders import Embedder
     from omstore.llm.metering import Listener, ModelFunction
-    from omstore.memories.episodes import Episodes
     from omstore.memories.fast_path import FastPath
-    from omstore.memories.heuristics import Heuristics
-    from omstore.memories.knowledge import Knowledge
-    from omstore.memories.kv import KeyValue
-    from omstore.memories.working import WorkingMemory
     from omstore.recall.hits import Narrowing
     from omstore.storage.store import Store
     from omstore.tools import Tool
@@ -45,7 +38,7 @@ if TYPE_CHECKING:
 CLOSE_SECONDS = 10
 
 
-class Memory:
+class Memory(View):
     """Long-term memory on one database. It is thread-safe, and survives a fork.
 
     Args:
@@ -89,7 +82,6 @@ class Memory:
             Options._defaults() if options is None else check_type(options, Options, "options")
         )
         self._runtime = Runtime(model, vectors, embedder, on_model_call)
-        self._is_view = False
         self.options = options
         if given := _tenant_of_store(url):
             name = given.name if tenant == "default" else check_id(tenant, "tenant")
@@ -109,70 +101,6 @@ class Memory:
         except BaseException:
             self.close(0)
             raise
-
-    def _view(self, tenant: Tenant, options: Options) -> Self:
-        view = copy.copy(self)
-        for name in vars(self):
-            if isinstance(getattr(Memory, name, None), once):
-                delattr(view, name)
-        view._is_view, view._owns_connection = True, False
-        view._tenant, view.options = tenant, options
-        return view
-
-    @once
-    def store(self) -> Store:
-        from omstore.storage.store import Store
-
-        return Store(self._tenant, owns_connection=self._owns_connection)
-
-    @once
-    def notes(self) -> Notes:
-        from omstore.engine.notes import Notes
-
-        return Notes(self._tenant, self._runtime.searcher.rank_texts)
-
-    @once
-    def working(self) -> WorkingMemory:
-        from omstore.memories.working import WorkingMemory
-
-        return WorkingMemory(self._tenant, self.options)
-
-    @once
-    def kv(self) -> KeyValue:
-        from omstore.memories.kv import KeyValue
-
-        return KeyValue(self._tenant)
-
-    @once
-    def knowledge(self) -> Knowledge:
-        from omstore.memories.knowledge import Knowledge
-
-        return Knowledge(self._tenant, self._runtime.freshness_rules)
-
-    @once
-    def episodes(self) -> Episodes:
-        from omstore.memories.episodes import Episodes
-
-        return Episodes(self._tenant, self._runtime.searcher)
-
-    @once
-    def heuristics(self) -> Heuristics:
-        from omstore.memories.heuristics import Heuristics
-
-        return Heuristics(self._tenant)
-
-    @once
-    def _scheduler(self) -> Scheduler:
-        from omstore.engine.scheduling import Scheduler
-
-        # Imported by this thread, since a fork would leave a worker's import half done.
-        runtime, searcher, working = self._runtime, self._runtime.searcher, self.working
-
-        def upkeep(resource: Resource) -> None:
-            searcher.catch_up(resource)
-            working._sweep(resource)
-
-        return Scheduler(self.options, runtime.author, runtime.background, upkeep)
 
     @once
     def _services(self) -> Services:
