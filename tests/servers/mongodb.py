@@ -26,7 +26,7 @@ def _wait_for_primary(client):
         time.sleep(0.05)
 
 
-def _initiate(client, port):
+def initiate(client, port):
     members = [{"_id": 0, "host": f"{HOST}:{port}"}]
     client.admin.command("replSetInitiate", {"_id": "rs0", "members": members})
     _wait_for_primary(client)
@@ -52,7 +52,7 @@ def mongod(folder, *, replica_set):
         address = f"mongodb://{HOST}:{port}/?directConnection=true" if is_new else url_of(port)
         with MongoClient(address) as client:
             if replica_set:
-                _initiate(client, port)
+                initiate(client, port)
             if is_new:
                 client.admin.command("createUser", USER, pwd=PASSWORD, roles=["root"])
         try:
@@ -77,7 +77,7 @@ def _container(*, replica_set):
     with container, MongoClient(url_of(port), serverSelectionTimeoutMS=120_000) as client:
         client.admin.command("ping")
         if replica_set:
-            _initiate(client, 27017)
+            initiate(client, 27017)
         yield Server(url_of(port))
 
 

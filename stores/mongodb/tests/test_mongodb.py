@@ -1,4 +1,5 @@
 import os
+import signal
 import uuid
 from contextlib import closing
 from functools import partial
@@ -12,8 +13,9 @@ from omstore.plugin import Commit, Keys, Kind, Partition, Span
 from omstore.values.codec import encode
 from omstore_mongodb import connection, driver
 from omstore_mongodb.driver import MongoDriver
-from tests.servers.mongodb import PASSWORD, USER, mongod, url_of
-from tests.servers.processes import free_port
+from tests.servers.mongodb import PASSWORD, USER, initiate, mongod, url_of
+from tests.servers.processes import HOST, Process, free_port, listens
+from tests.servers.programs import from_conda
 from tests.suite import QUIET, RecordStoreSuite, requests_by_history_size
 
 HERE = Partition("tenant", "partition")
@@ -211,3 +213,20 @@ def test_a_malformed_url_is_a_config_error():
     with pytest.raises(ConfigError) as caught:
         open_store(f"mongodb://user:{PASSWORD}@127.0.0.1:port/omstore")
     assert PASSWORD not in str(caught.value)
+
+
+@replica_set
+def test_a_member_that_has_not_joined_its_set_is_an_outage_that_passes(tmp_path):
+    port = free_port()
+    command = [from_conda("mongod", "mongodb=8"), "--dbpath", tmp_path, "--replSet", "rs0"]
+    command += ["--bind_ip", HOST, "--port", port, "--nounixsocket"]
+    with (
+        Process(command, tmp_path, lambda: listens(port), stop_signal=signal.SIGKILL),
+        closing(MongoDriver(f"mongodb://{HOST}:{port}/?directConnection=true")) as opened,
+    ):
+        with pytest.raises(UnavailableError, match=r"rs\.initiate"):
+            opened.setup("tenant")
+        # The client still holds the connection that it made before the member joined.
+        initiate(opened._database.client, port)
+        with Memory(lambda: opened, options=QUIET) as memory:
+            assert memory.thread("t", resource_id="r").add("user", "hello").seq == 1

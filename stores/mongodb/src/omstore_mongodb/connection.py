@@ -39,6 +39,21 @@ def under(prefix: str) -> Document:
     return {"_id": {"$gte": prefix, "$lt": prefix[:-1] + chr(ord(prefix[-1]) + 1)}}
 
 
+def starting() -> UnavailableError:
+    return UnavailableError(
+        "MongoDB has not joined its replica set yet. If it is a new one, run rs.initiate()."
+    )
+
+
+def renew_connections(client: MongoClient[Any]) -> None:
+    """One that was made while its server was starting refuses sessions for as long as it lives.
+
+    pymongo has no public way to be rid of it, short of a new client.
+    """
+    for server in list(client._topology._servers.values()):
+        server.pool.reset_without_pause()
+
+
 def translate(error: Exception, database: str) -> OmstoreError | None:
     if isinstance(error, errors.ConnectionFailure):
         # What follows describes every server at length.

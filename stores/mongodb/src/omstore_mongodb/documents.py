@@ -10,7 +10,7 @@ from typing import Any
 from pymongo import DeleteMany, ReadPreference, ReplaceOne
 from pymongo.client_session import ClientSession
 from pymongo.database import Database
-from pymongo.errors import ClientBulkWriteException, OperationFailure
+from pymongo.errors import ClientBulkWriteException, ConfigurationError, OperationFailure
 from pymongo.read_concern import ReadConcern
 
 from omstore import LimitError, UnavailableError
@@ -29,7 +29,15 @@ from omstore.plugin import (
 from omstore.values.backoff import Backoff
 from omstore.values.names import digest
 from omstore_mongodb.bodies import body_of, fields_of
-from omstore_mongodb.connection import APP_NAME, DURABLE, Document, translate, under
+from omstore_mongodb.connection import (
+    APP_NAME,
+    DURABLE,
+    Document,
+    renew_connections,
+    starting,
+    translate,
+    under,
+)
 
 # Documents and commands take 16 MB, and a transaction must be over within a minute.
 LIMITS = StagingLimits(value_bytes=8_000_000, commit_rows=5000, commit_bytes=24_000_000)
@@ -83,6 +91,11 @@ class DocumentDriver(Driver):
         while True:
             try:
                 return self._transact(partition, commit.checks, requests)
+            except ConfigurationError as error:
+                if "Sessions are not supported" not in str(error):
+                    raise
+                renew_connections(self._database.client)
+                raise starting() from None
             except OperationFailure as error:
                 if error.code == _NO_COLLECTION_IN_TRANSACTION:
                     raise TenantMissingError("A collection is gone.") from None

@@ -10,7 +10,7 @@ from pymongo.errors import OperationFailure
 from omstore import ConfigError, OmstoreError, UnsupportedError
 from omstore.drivers.layers.staging import StagingDriver
 from omstore.plugin import Commit, Driver, Finding, Kind, Partition, Row, Selection
-from omstore_mongodb.connection import Document, open_database, translate
+from omstore_mongodb.connection import Document, open_database, starting, translate
 from omstore_mongodb.documents import LAYOUT, LIMITS, DocumentDriver
 from omstore_mongodb.pages import PageDriver
 
@@ -34,6 +34,8 @@ class MongoDriver(Driver):
 
     def _choose(self) -> str:
         hello = self._database.command("hello")
+        if hello.get("isreplicaset"):  # Until it has joined, it would pass for a standalone server.
+            raise starting()
         suits_documents = "setName" in hello and hello["maxWireVersion"] >= _WIRE_5_0
         layout = self._stored_layout() or self._claim("documents" if suits_documents else "pages")
         driver: Driver
