@@ -1,3 +1,4 @@
+import itertools
 import multiprocessing
 import os
 import re
@@ -133,3 +134,45 @@ def test_a_later_migration_runs_once_and_keeps_the_data(tmp_path):
 
 def test_a_native_append_writes_the_rows_that_core_would(tmp_path):
     check_native_append(SqliteDriver, str(tmp_path / "memory.db"))
+
+
+def interrupted_at(step, action):
+    """Whether `action` got as far as its `step`-th entry into a function of the plugin."""
+
+    def trace(frame, event, argument):
+        if "omstore_sqlite" in frame.f_code.co_filename and next(steps) == step:
+            raise KeyboardInterrupt  # Python runs signal handlers as it enters a function.
+
+    steps, before = itertools.count(), sys.gettrace()
+    sys.settrace(trace)
+    try:
+        action()
+    except KeyboardInterrupt:
+        return True
+    finally:
+        sys.settrace(before)
+    assert next(steps) <= step, "The interruption was swallowed."
+    return False
+
+
+@pytest.mark.timeout(60)
+@pytest.mark.parametrize("use", ["add", "extend", "messages", "update"])
+def test_ctrl_c_reaches_the_caller_and_blocks_no_later_write_or_fork(tmp_path, use):
+    with Memory(tmp_path / "m.db", options=OPTIONS) as memory:
+        chat = memory.thread("t", resource_id="ada")
+        chat.add("user", "hello")
+        action = {
+            "add": lambda: chat.add("user", "one"),
+            "extend": lambda: chat.extend([{"role": "user", "content": "two"}] * 2),
+            "messages": lambda: chat.messages(limit=1),
+            "update": lambda: chat.update(title="Title"),
+        }[use]
+        step = 0
+        while interrupted_at(step, action):
+            step += 1
+        child = multiprocessing.get_context("fork").Process(target=chat.add, args=("user", "end"))
+        child.start()
+        child.join()
+        assert step > 2
+        assert chat.messages()[-1].text == "end"
+        assert [each.seq for each in chat.messages()] == list(range(1, len(chat.messages()) + 1))

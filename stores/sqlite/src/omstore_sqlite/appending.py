@@ -1,5 +1,5 @@
-"""Appends a message in one statement, so that the write lock is never held while waiting for the
-GIL. It writes the rows of core's own append, character for character.
+"""Appends a message in one statement, so that the write lock is held through one wait for the
+GIL, not one for each row. It writes the rows of core's own append, character for character.
 
 The views and triggers are temporary: they belong to a connection, and are not in the file.
 """
@@ -75,14 +75,13 @@ class Appender:
     """For one writer at a time."""
 
     def __init__(self) -> None:
-        self._counters: tuple[int, ...] = ()
+        self._counters: dict[int, int] = {}
+        """The tokens, by the sequence number, of the message that was just stored."""
 
     def equip(self, connection: sqlite3.Connection) -> None:
-        connection.create_function("omstore_appended", 2, self._note)
+        # A built-in: Ctrl-C would surface in a Python function, and sqlite3 would swallow it.
+        connection.create_function("omstore_appended", 2, self._counters.__setitem__)
         connection.executescript(f"PRAGMA temp_store = MEMORY; {_DEFINITIONS}")
-
-    def _note(self, *counters: int) -> None:
-        self._counters = counters
 
     def append(
         self, connection: sqlite3.Connection, partition: Partition, append: Append
@@ -91,10 +90,10 @@ class Appender:
         if several := len(messages) > 1:
             connection.execute("BEGIN IMMEDIATE")
         for message in messages:
-            self._counters = ()
+            self._counters.clear()
             connection.execute(_APPEND, (*partition, revision, thread, seen, updated_at, *message))
             if not self._counters:
                 break
         if several:
             connection.execute("COMMIT" if self._counters else "ROLLBACK")
-        return Appended(*self._counters) if self._counters else None
+        return Appended(*self._counters.popitem()) if self._counters else None

@@ -11,7 +11,7 @@ from omstore import ConfigError, OmstoreError, UnavailableError
 from omstore.drivers.sql import Session, SqliteFamily
 from omstore.plugin import Append, Appended, Finding, Partition
 from omstore_sqlite.appending import Appender
-from omstore_sqlite.pool import Pool
+from omstore_sqlite.pool import Pool, this_thread
 
 BUSY_SECONDS = 2.0
 _NO_ACCESS = "Check that its folder exists, and that both may be written."
@@ -62,15 +62,16 @@ class SqliteDriver(SqliteFamily):
         super().setup(tenant)
 
     def fetch(self, sql: str, parameters: Sequence[Any]) -> list[Any]:
-        connection = self._pool.take()
-        try:
-            return connection.execute(sql, parameters).fetchall()
-        finally:
-            self._pool.give_back(connection)
+        with this_thread.busy:
+            connection = self._pool.take()
+            try:
+                return connection.execute(sql, parameters).fetchall()
+            finally:
+                self._pool.give_back(connection)
 
     @contextmanager
     def exclusive(self, partition: Partition) -> Iterator[Session]:
-        with self._writing:
+        with self._writing, this_thread.busy:
             connection = self._pool.take()
             try:
                 connection.execute("BEGIN IMMEDIATE")
@@ -80,7 +81,7 @@ class SqliteDriver(SqliteFamily):
                 self._pool.give_back(connection)
 
     def append(self, partition: Partition, append: Append) -> Appended | None:
-        with self._writing:
+        with self._writing, this_thread.busy:
             connection = self._pool.take()
             try:
                 return self._appender.append(connection, partition, append)

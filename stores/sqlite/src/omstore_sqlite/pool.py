@@ -10,32 +10,27 @@ _MAX_IDLE = 8
 
 
 class Pool:
+    """Hold `this_thread.busy` from `take` to `give_back`."""
+
     def __init__(self, connect: Callable[[], sqlite3.Connection]) -> None:
         self._connect = connect
         self._idle: list[sqlite3.Connection] = []
         self._closed = False
-        _gate.pools.add(self)
+        with _gate.lock:
+            _gate.pools.add(self)
 
     def take(self) -> sqlite3.Connection:
-        _gate.enter()
         try:
-            try:
-                return self._idle.pop()
-            except IndexError:
-                return self._connect()
-        except BaseException:
-            _gate.leave()
-            raise
+            return self._idle.pop()
+        except IndexError:
+            return self._connect()
 
     def give_back(self, connection: sqlite3.Connection) -> None:
-        try:
-            # Closing rolls back whatever an error left open.
-            if self._closed or connection.in_transaction or len(self._idle) >= _MAX_IDLE:
-                connection.close()
-            else:
-                self._idle.append(connection)
-        finally:
-            _gate.leave()
+        # Closing rolls back whatever an error left open.
+        if self._closed or connection.in_transaction or len(self._idle) >= _MAX_IDLE:
+            connection.close()
+        else:
+            self._idle.append(connection)
 
     def close_idle(self) -> None:
         while self._idle:
@@ -57,41 +52,34 @@ class _ForkGate:
     """
 
     def __init__(self) -> None:
+        self.lock = threading.RLock()
         self.pools: weakref.WeakSet[Pool] = weakref.WeakSet()
-        self.reset()
-
-    def reset(self) -> None:
-        self._lock = threading.Lock()  # Quicker to enter than the condition.
-        self._changed = threading.Condition(self._lock)
-        self._users: list[int] = []
-        self._forks = 0
-
-    def enter(self) -> None:
-        me = threading.get_ident()
-        with self._lock:
-            while self._forks and me not in self._users:
-                self._changed.wait()
-            self._users.append(me)
-
-    def leave(self) -> None:
-        with self._lock:
-            self._users.remove(threading.get_ident())
-            if self._forks:
-                self._changed.notify_all()
+        self.threads: weakref.WeakSet[threading.RLock] = weakref.WeakSet()
+        self._held: list[threading.RLock] = []
 
     def shut(self) -> None:
-        with self._changed:
-            self._forks += 1
-            self._changed.wait_for(lambda: not self._users)
-            for pool in list(self.pools):
-                pool.close_idle()
+        self.lock.acquire()
+        for busy in list(self.threads):
+            busy.acquire()
+            self._held.append(busy)
+        for pool in list(self.pools):
+            pool.close_idle()
 
     def open(self) -> None:
-        with self._changed:
-            self._forks -= 1
-            self._changed.notify_all()
+        while self._held:
+            self._held.pop().release()
+        self.lock.release()
+
+
+class _ThisThread(threading.local):
+    def __init__(self) -> None:
+        # A bare lock, since Ctrl-C can skip an exit that is written in Python.
+        self.busy = threading.RLock()
+        with _gate.lock:
+            _gate.threads.add(self.busy)
 
 
 _gate = _ForkGate()
+this_thread = _ThisThread()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_gate.shut, after_in_parent=_gate.open, after_in_child=_gate.reset)
+    os.register_at_fork(before=_gate.shut, after_in_parent=_gate.open, after_in_child=_gate.open)
