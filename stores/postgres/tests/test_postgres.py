@@ -2,6 +2,7 @@ import subprocess
 import sys
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from enum import Enum
 from urllib.parse import urlsplit
 
 import psycopg
@@ -10,7 +11,7 @@ from psycopg.rows import dict_row
 from psycopg_pool import ConnectionPool
 
 from omstore import ConfigError, Memory, Options, UnavailableError, open_store
-from omstore.plugin import tenant_name
+from omstore.plugin import Keys, Kind, Partition, tenant_name
 from omstore_postgres.driver import PostgresDriver
 from tests.servers.relay import relay
 from tests.suite import (
@@ -78,6 +79,22 @@ def test_round_trips_do_not_grow_with_history(server, row):
 @on_postgres
 def test_a_native_append_writes_the_rows_that_core_would(server):
     check_native_append(PostgresDriver, server.url)
+
+
+@on_postgres
+def test_enums_stand_for_their_values(server):
+    name = Enum("Name", {"ADA": "ada"}, type=str).ADA
+    two = Enum("Number", {"TWO": 2}, type=int).TWO
+    with scratch_memory(server.url, options=QUIET) as memory:
+        memory.kv.transaction(lambda tx: (tx.set(name, 1), tx.set("bob", 2)))
+        assert memory.kv.get(name) == 1
+        assert memory.kv.query(prefix=name, limit=two) == {"ada": 1}
+        driver, partition = memory._tenant.connection.driver, Partition(memory._tenant.name, "kv")
+        assert len(driver.read(partition, [Keys(Kind.KV, [name, "bob"])])[0]) == 2
+        assert memory.kv.delete(name)
+        memory.thread("t", resource_id=name).add("user", "hello")
+        assert memory.erase(name).complete
+        assert memory.resources().items == []
 
 
 @on_postgres

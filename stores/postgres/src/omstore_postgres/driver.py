@@ -14,6 +14,7 @@ from omstore.plugin import Address, Append, Appended, Commit, Finding, Kind, Par
 from omstore_postgres import errors, schema, urls
 from omstore_postgres.connections import Connections, Cursor
 from omstore_postgres.schema import schema_of
+from omstore_postgres.statements import as_text
 
 _to_json = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 
@@ -137,9 +138,9 @@ class PostgresDriver(SqlDriver):
         self._connections.close()
 
 
-def _array(values: Sequence[object]) -> str:
+def _array(values: Sequence[str | int]) -> str:
     # Several times faster than psycopg's adapter for lists.
-    escaped = (str(each).replace("\\", "\\\\").replace('"', '\\"') for each in values)
+    escaped = (as_text(each).replace("\\", "\\\\").replace('"', '\\"') for each in values)
     return '{"' + '","'.join(escaped) + '"}' if values else "{}"
 
 

@@ -15,6 +15,11 @@ _REMEMBERED = 200
 _SUCCESS = (ExecStatus.TUPLES_OK, ExecStatus.COMMAND_OK)
 
 
+def as_text(value: str | int) -> str:
+    """Not `str`, which gives an enum's name in place of its value."""
+    return value if isinstance(value, str) else int.__repr__(value)
+
+
 class Statements:
     """For one connection, on which nothing else prepares. A statement is prepared on its second
     use, so that many tenants, each with statements of its own, cost no round trips in vain.
@@ -27,7 +32,7 @@ class Statements:
         self._numbers = count()
 
     def fetch(self, sql: str, parameters: Sequence[Any]) -> list[Any]:
-        values = [None if each is None else str(each).encode() for each in parameters]
+        values = [None if each is None else as_text(each).encode() for each in parameters]
         if name := self._name_of(sql):
             self._connection.pgconn.send_query_prepared(name, values)
         else:
