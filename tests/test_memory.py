@@ -1,6 +1,10 @@
 import asyncio
 import inspect
+import subprocess
+import sys
+import threading
 from datetime import UTC, datetime
+from enum import StrEnum
 
 import pytest
 
@@ -211,3 +215,75 @@ def test_a_prefix_selects_exactly_the_keys_that_start_with_it(open_memory, tmp_p
     for key in (prefix, f"{prefix}\U0010ffff", "b", "A"):
         kv.set(key, 1)
     assert list(kv.query(prefix=prefix)) == [prefix, f"{prefix}\U0010ffff"]
+
+
+@pytest.mark.parametrize("step", range(12))
+def test_a_view_is_made_while_another_thread_first_uses_a_part(step):
+    def trace(frame, event, argument):
+        if frame.f_code.co_name == "_view" and next(steps, None) == step:
+            memory.kv.set("key", "the default tenant's")
+        return trace
+
+    with Memory("memory://") as memory:
+        steps, before = iter(range(step + 1)), sys.gettrace()
+        sys.settrace(trace)
+        try:
+            other = memory.tenant("other")
+        finally:
+            sys.settrace(before)
+        assert other.kv.get("key") is None
+
+
+def test_no_background_work_starts_after_a_close_that_came_before_any_use(memory):
+    closed = Memory(memory.store)
+    closed.close()
+    before = set(threading.enumerate())
+    closed.thread("t", resource_id="ada").add("user", "I live in Lyon.")
+    assert closed._runtime.background.worker.stopped
+    assert set(threading.enumerate()) <= before
+
+
+def test_text_is_stored_alike_with_and_without_metadata(chat):
+    class Labelled(StrEnum):
+        def __new__(cls, text, code):
+            member = str.__new__(cls, text)
+            member._value_ = code
+            return member
+
+        HELLO = "hello", 1
+        ADA = "ada", 2
+
+    for metadata in (None, {"a": 1}):
+        assert chat.add("user", Labelled.HELLO, metadata=metadata).text == "hello"
+        assert chat.add("user", "hello", name=Labelled.ADA, metadata=metadata).name == "ada"
+
+
+def test_a_write_to_a_closed_store_is_not_in_doubt(tmp_path):
+    with Memory(tmp_path / "m.db") as memory:
+        chat = memory.thread("t", resource_id="ada")
+        chat.add("user", "hello")
+    with pytest.raises(UnavailableError, match="closed") as raised:
+        chat.add("user", "again")
+    assert not raised.value.outcome_unknown
+
+
+def test_a_new_process_serialises_any_result_and_builds_no_schema_in_a_worker():
+    program = """
+import threading, pydantic, pydantic_core
+from omstore import Memory, Options
+
+builders, rebuild = set(), pydantic.BaseModel.model_rebuild.__func__
+
+def note(cls, **arguments):
+    builders.add(threading.current_thread().name)
+    return rebuild(cls, **arguments)
+
+pydantic.BaseModel.model_rebuild = classmethod(note)
+calls = []
+options = {"on_model_call": calls.append, "options": Options(observe_at_tokens=5)}
+with Memory("memory://", model=lambda _: "- Lyon", **options) as m:
+    message = m.thread("t", resource_id="ada").add("user", "I live in Lyon, and I like it.")
+    assert b"Lyon" in pydantic_core.to_json([message, m.threads()])
+assert calls and "omstore-worker" not in builders
+"""
+    subprocess.run([sys.executable, "-c", program], check=True, timeout=60)

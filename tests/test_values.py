@@ -1,10 +1,14 @@
 import json
 import re
+import subprocess
+import sys
+from enum import Enum
 
 from hypothesis import example, given
 from hypothesis import strategies as st
 
 from omstore import count_tokens
+from omstore.values.checks import check_count, check_id
 from omstore.values.codec import decode, encode, encode_floatless
 from omstore.values.secrets import redact
 from omstore.values.tokens import first_tokens, split_tokens
@@ -48,3 +52,33 @@ def test_both_encoders_give_the_same_text(value):
 @example([-0.0, 1e22, 5e-324, 1.7976931348623157e308, 10**40, "\udc00", {"\ud800": 1.0}])
 def test_decoding_gives_back_exactly_what_was_encoded(value):
     assert repr(decode(encode(value))) == repr(value)
+
+
+def test_ids_and_counts_reach_drivers_as_plain_values():
+    name = check_id(Enum("Name", {"ADA": "ada"}, type=str).ADA, "id")
+    two = check_count(Enum("Number", {"TWO": 2}, type=int).TWO, "limit")
+    assert (f"{name}/{two}", type(name), type(two)) == ("ada/2", str, int)
+
+
+def test_a_fork_waits_for_the_thread_that_is_importing_the_stemmer():
+    program = """
+import os, signal, sys, threading
+from omstore.values.words import stem
+
+importing, forking = threading.Event(), threading.Event()
+
+def pause(event, arguments):
+    if event == "import" and arguments[0] == "snowballstemmer.basestemmer":
+        importing.set()
+        forking.wait()
+
+sys.addaudithook(pause)
+os.register_at_fork(before=forking.set)
+threading.Thread(target=stem, args=["walking"]).start()
+importing.wait()
+if not os.fork():
+    signal.alarm(20)
+    os._exit(stem("running") != "run")
+sys.exit(os.wait()[1] != 0)
+"""
+    subprocess.run([sys.executable, "-c", program], check=True, timeout=60)

@@ -29,6 +29,7 @@ class Runtime:
         self.freshness_rules: dict[str, FreshnessRule] = {}
         self.fast_paths: weakref.WeakSet[FastPath] = weakref.WeakSet()
         self._owned: list[MeteredModel | MeteredEmbedder | VectorStore] = []
+        self._finished = False
         # What is given is taken up at once, so that a mistake in it shows now.
         self._meter = None if on_model_call is None else _new_meter(on_model_call)
         self._model = None if model is None else self._metered_model(model)
@@ -72,7 +73,10 @@ class Runtime:
     def background(self) -> Background:
         from omstore.engine.scheduling import Background
 
-        return Background()
+        background = Background()
+        if self._finished:
+            background.close(0)
+        return background
 
     @once
     def searcher(self) -> Searcher:
@@ -86,6 +90,7 @@ class Runtime:
             path._forget(tenant, resource_id)
 
     def finish_work(self, seconds: float) -> None:
+        self._finished = True
         if "background" in vars(self):
             self.background.close(seconds)
 
@@ -96,5 +101,9 @@ class Runtime:
 
 def _new_meter(listener: Listener | None) -> Meter:
     from omstore.llm.metering import Meter
+    from omstore.models.calls import ModelCall, ModelReply, ModelRequest, Usage
 
+    # Not left to a worker: after a fork, the child would wait for the lock that pydantic takes.
+    for model in (ModelCall, ModelReply, ModelRequest, Usage):
+        model.model_rebuild()
     return Meter(listener)

@@ -32,7 +32,7 @@ class View:
 
     def _view(self, tenant: Tenant, options: Options) -> Self:
         view = copy.copy(self)
-        for name in vars(self):
+        for name in list(vars(view)):
             if isinstance(getattr(type(self), name, None), once):
                 delattr(view, name)
         view._is_view, view._owns_connection = True, False

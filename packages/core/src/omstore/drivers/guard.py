@@ -94,6 +94,7 @@ class Guard(Generic[D]):
                 self.attempt(self.driver.close)
             finally:
                 self._closed = True
+                self._forget_tenants()  # So a later write fails before it counts as sent.
 
     def _redacted(self, error: OmstoreError) -> OmstoreError:
         error.args = (redact(str(error), self._url),)

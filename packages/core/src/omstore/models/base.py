@@ -3,12 +3,16 @@
 from datetime import datetime
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
+from pydantic import VERSION, AfterValidator, BaseModel, ConfigDict, ValidationError
 
 from omstore.errors import InvalidInputError
 from omstore.values.times import check_time
 
 Instant = Annotated[datetime, AfterValidator(lambda moment: check_time(moment, "The time"))]
+
+# Building schemas on first use keeps the import quick. Before 2.14, pydantic cannot serialise an
+# instance that has none yet inside another value, and has no lock for threads that build one.
+_DEFER_BUILD = [int(number) for number in VERSION.split(".")[:2]] >= [2, 14]
 
 _new = object.__new__
 _SLOTS = "__dict__", "__pydantic_fields_set__", "__pydantic_extra__", "__pydantic_private__"
@@ -24,8 +28,7 @@ def problems_in(error: ValidationError) -> str:
 
 
 class Model(BaseModel):
-    # Schemas are built on first use, which keeps the import quick.
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=_DEFER_BUILD)
 
     def __init__(self, /, **fields: Any) -> None:
         try:

@@ -60,7 +60,7 @@ class Destination(NamedTuple):
             "created_at": stamp(now if at is None else check_time(at, "created_at")),
             "parts": parts,
         }
-        if only_text := type(parts) is list and is_plain_text(parts):
+        if only_text := type(parts) is list and is_plain_text(parts) and _is_exact(parts[0]):
             tokens = MESSAGE_TOKENS + count_tokens(parts[0]["text"])
         else:
             for part in check_type(parts, list, "parts"):
@@ -76,6 +76,11 @@ class Destination(NamedTuple):
         body["tokens"] = tokens
         text = encode_floatless(body) if only_text and not (metadata or envelope) else encode(body)
         return Draft(thread_id, key, id_at(key, id)[1], text, tokens)
+
+
+def _is_exact(part: Json) -> bool:
+    # The two encoders can disagree about a subclass of str.
+    return type(part["text"]) is type(part["type"]) is str
 
 
 def fields_of(message: Message) -> Json:

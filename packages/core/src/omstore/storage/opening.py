@@ -20,7 +20,7 @@ Location = str | os.PathLike[str] | Callable[[], Driver] | None
 def tenant_at(
     url: Location, tenant: str, clock: Clock | None, driver_options: dict[str, Any]
 ) -> Tenant:
-    check_id(tenant, "tenant")
+    tenant = check_id(tenant, "tenant")
     if clock is not None and not callable(clock):
         raise InvalidInputError("clock must be a function that gives a datetime.")
     if url is None or isinstance(url, str):

@@ -1,6 +1,7 @@
 """Checks of scalar arguments. Each returns the value that it accepts."""
 
 import math
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 from omstore.errors import InvalidInputError, LimitError
@@ -10,11 +11,16 @@ T = TypeVar("T")
 
 MAX_ID_BYTES = 255
 
+# A subclass, such as an enum, would format itself as something other than its value.
+_EXACT: dict[type, Callable[[Any], Any]] = {str: str.__str__, int: int.__index__}
+
 
 def check_type(value: Any, kind: type[T], what: str) -> T:
-    if not isinstance(value, kind) or (isinstance(value, bool) and kind is not bool):
+    if type(value) is kind:
+        return value
+    if not isinstance(value, kind) or isinstance(value, bool):
         raise InvalidInputError(f"{what} must be {kind.__name__}, not {type(value).__name__}.")
-    return value
+    return _EXACT[kind](value) if kind in _EXACT else value
 
 
 def check_id(value: Any, what: str) -> str:

@@ -5,6 +5,7 @@ import threading
 import unicodedata
 from functools import lru_cache
 
+from omstore.values.forks import no_fork
 from omstore.values.tokens import CJK
 
 STOP_WORDS = frozenset(
@@ -40,7 +41,8 @@ def words(text: str) -> list[str]:
 @lru_cache(maxsize=50_000)
 def _stem(word: str) -> str:
     if not hasattr(_local, "stemmer"):
-        from snowballstemmer.porter_stemmer import PorterStemmer
+        with no_fork:
+            from snowballstemmer.porter_stemmer import PorterStemmer
 
         # Porter's algorithm is frozen, so a stored index outlasts upgrades of the library.
         _local.stemmer = PorterStemmer()
