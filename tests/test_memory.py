@@ -4,7 +4,7 @@ import subprocess
 import sys
 import threading
 from datetime import UTC, datetime
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 
 import pytest
 
@@ -23,6 +23,7 @@ from omstore import (
     UnavailableError,
     open_async_store,
 )
+from omstore.storage.messages import Window
 
 
 def texts(messages):
@@ -287,3 +288,7 @@ with Memory("memory://", model=lambda _: "- Lyon", **options) as m:
 assert calls and "omstore-worker" not in builders
 """
     subprocess.run([sys.executable, "-c", program], check=True, timeout=60)
+
+
+def test_a_limit_reaches_drivers_as_a_plain_integer():
+    assert type(Window(IntEnum("Number", {"TWO": 2}).TWO)._page) is int

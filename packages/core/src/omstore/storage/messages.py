@@ -115,7 +115,7 @@ class Window:
     """Which messages a listing wants. A time filters, and a message is a position."""
 
     def __init__(self, limit: Any = None, before: Any = None, after: Any = None) -> None:
-        self._limit = None if limit is None else check_count(limit, "limit")
+        self._limit = limit = None if limit is None else check_count(limit, "limit")
         self._before_seq, self._before_time = _split(before, "before")
         after_seq, self._after_time = _split(after, "after")
         self._after_seq = after_seq or 0
