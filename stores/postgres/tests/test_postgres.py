@@ -110,6 +110,15 @@ def test_statements_of_many_tenants_do_not_pile_up_on_the_server(server):
 
 
 @on_postgres
+def test_a_connection_is_replaced_once_it_has_served_many_tenants(server):
+    driver = PostgresDriver(with_option(server.url, "pool_size=1"))
+    asked = (f"SELECT pg_backend_pid() -- {tenant_name(str(n))}.messages" for n in range(150))
+    processes = [driver.fetch(sql, ()) for sql in asked]
+    driver.close()
+    assert processes[0] == processes[99] != processes[149]
+
+
+@on_postgres
 def test_an_operator_can_query_messages_and_finds_none_after_an_erasure(server, tenant):
     texts = f"SELECT body->'parts'->0->>'text' FROM {tenant_name(tenant)}.messages"
     with Memory(server.url, tenant=tenant, options=QUIET) as memory:

@@ -45,6 +45,8 @@ class Connections:
         connection: Any = self._take()
         try:
             rows: list[Any] = connection.statements.fetch(sql, parameters)
+            if connection.statements.is_worn:
+                connection._expire_at = 0  # The pool then replaces it, as it does an old one.
             return rows
         finally:
             self._give_back(connection)

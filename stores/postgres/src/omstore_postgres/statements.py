@@ -1,5 +1,6 @@
 """Runs statements on libpq itself, since a cursor takes as long as a short query does."""
 
+import re
 from collections import OrderedDict
 from collections.abc import Sequence
 from itertools import count
@@ -12,6 +13,8 @@ from psycopg.pq import ExecStatus
 from psycopg.pq.abc import PGresult
 
 _REMEMBERED = 200
+_MOST_SCHEMAS = 100
+_SCHEMA = re.compile(r"\bomstore_\w+(?=\.)")
 _SUCCESS = (ExecStatus.TUPLES_OK, ExecStatus.COMMAND_OK)
 
 
@@ -30,6 +33,14 @@ class Statements:
         self._rows = Transformer(connection)
         self._names: OrderedDict[str, bytes | None] = OrderedDict()
         self._numbers = count()
+        self._schemas: set[str] = set()
+
+    @property
+    def is_worn(self) -> bool:
+        """A server process keeps the catalogs and plans of every schema that it has met, and
+        goes through them all whenever anybody creates a table.
+        """
+        return len(self._schemas) > _MOST_SCHEMAS
 
     def fetch(self, sql: str, parameters: Sequence[Any]) -> list[Any]:
         values = [None if each is None else as_text(each).encode() for each in parameters]
@@ -47,6 +58,7 @@ class Statements:
         names, libpq = self._names, self._connection.pgconn
         if sql not in names:
             names[sql] = None
+            self._schemas.update(_SCHEMA.findall(sql))
             if len(names) > _REMEMBERED and (oldest := names.popitem(last=False)[1]):
                 libpq.send_query(b"DEALLOCATE " + oldest)
                 self._result()

@@ -40,7 +40,7 @@ class KeyValueTransaction:
         self._sizes: dict[str, int] = {}
 
     def _address(self, key: str) -> Address:
-        self._sizes.setdefault(check_id(key, "key"), 0)
+        self._sizes.setdefault(key := check_id(key, "key"), 0)
         if len(self._sizes) > MAX_KEYS:
             raise LimitError(f"A transaction covers up to {MAX_KEYS} keys.")
         return Kind.KV, key
