@@ -10,7 +10,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 # Started first, so that no core idles while one of them ends the run.
-LONGEST = re.compile(r"dynamodb|opensearch|clickhouse|3\.11|lint|turso|d1|mongodb")
+LONGEST = re.compile(r"dynamodb|opensearch|clickhouse|3\.11|lint|release|s3|turso|d1|mongodb")
 CLOSING_LINE = re.compile(r"^((?:\d+ [a-z]+,? )+)in [\d.]+s", re.MULTILINE)
 
 
