@@ -75,11 +75,12 @@ def main() -> None:
         report = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
         seconds = time.perf_counter() - began
     count, usage = report["added"]["message"], resource.getrusage(resource.RUSAGE_CHILDREN)
+    # That of the larger of the command's two processes.
     megabytes = usage.ru_maxrss / (10**6 if sys.platform == "darwin" else 1000)
     print(
         f"{count:,} messages in {seconds:.0f} s ({usage.ru_utime + usage.ru_stime:.0f} s of CPU):"
     )
-    print(f"{count / seconds:,.0f} a second, in at most {megabytes:.0f} MB of memory")
+    print(f"{count / seconds:,.0f} a second, in at most {2 * megabytes:.0f} MB of memory")
 
 
 if __name__ == "__main__":

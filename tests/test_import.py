@@ -2,13 +2,14 @@ import json
 import shutil
 import zipfile
 from datetime import UTC, datetime
+from itertools import islice
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from omstore import InvalidInputError, LimitError, import_history
-from omstore.transfer import json_stream, writer
+from omstore.transfer import ahead, json_stream, writer
 from tests.data import data_path
 from tests.importing import SEEDS, check_mastra, import_bytes, mutations, node
 
@@ -264,3 +265,30 @@ def test_nothing_after_a_bad_line_is_dropped_in_silence(memory, load):
         "\n".join(["{bad", f" {json.dumps(CHAT)}", "bad", "worse", json.dumps(CHAT)]).encode()
     )
     assert len(stored(memory)) == 2 and "goes on in line 5" in report.problems[1].cause
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("chunks", [None, 0, 1], ids=["whole", "never starts", "dies"])
+def test_parsing_in_a_second_process_changes_nothing(open_memory, tmp_path, monkeypatch, chunks):
+    long = {"messages": [{"role": "user", "content": "word " * 220_000}]}
+    loose, faulty = {"role": "user", "content": "alone"}, {"mapping": 5}
+    others = [seed for name, seed in SEEDS.items() if name != "omstore"]
+    lines = [long, loose, CHAT, faulty, *others, long, CHAT, *SEEDS["omstore"]]
+    (path := tmp_path / "all.jsonl").write_text("\n".join(map(json.dumps, lines)) + "\n{broken")
+    from_a_process, received = ahead._chunks_from_a_process, []
+
+    def some_chunks(*arguments):
+        for chunk in islice(from_a_process(*arguments), chunks):
+            received.append(chunk)
+            yield chunk
+
+    monkeypatch.setattr(ahead, "_WORTH_A_PROCESS", 0)
+    monkeypatch.setattr(ahead, "_chunks_from_a_process", some_chunks)
+    monkeypatch.setattr("os.cpu_count", lambda: 2)
+    results = []
+    for parallel in (False, True):
+        memory = open_memory(clock=lambda: datetime(2026, 1, 1, tzinfo=UTC))
+        report = import_history(memory, path, parallel=parallel)
+        results.append((report, list(memory.export())))
+    assert results[0] == results[1] and results[0][0].problem_count == 2
+    assert received[-1] == [] if chunks is None else len(received) == chunks

@@ -42,7 +42,9 @@ def import_(
         nullcontext() if dry_run else open_memory(url, tenant) as memory,
         progress("Importing") as advance,
     ):
-        report = import_history(memory, file, resource_id=resource, on_progress=advance)
+        report = import_history(
+            memory, file, resource_id=resource, on_progress=advance, parallel=True
+        )
     groups = {
         "read" if dry_run else "added": report.added,
         "unchanged": report.unchanged,

@@ -49,7 +49,10 @@ class Destination(NamedTuple):
         return cls(resource_id, thread_id, thread_key(thread_id))
 
     def draft(self, fields: Json, now: datetime) -> Draft:
-        """From the fields of a `Message`, of which `id`, `role` and `parts` are required."""
+        """From the fields of a `Message`, of which `id`, `role` and `parts` are required.
+
+        `tokens` may be given for plain text, if it has been counted.
+        """
         resource_id, thread_id, key = self
         id, parts, at = fields["id"], fields["parts"], fields.get("created_at")
         body: Json = {
@@ -61,7 +64,7 @@ class Destination(NamedTuple):
             "parts": parts,
         }
         if only_text := type(parts) is list and is_plain_text(parts) and _is_exact(parts[0]):
-            tokens = MESSAGE_TOKENS + count_tokens(parts[0]["text"])
+            tokens = fields.get("tokens") or MESSAGE_TOKENS + count_tokens(parts[0]["text"])
         else:
             for part in check_type(parts, list, "parts"):
                 check_object(check_type(part, dict, "A part"), "A part")

@@ -1,32 +1,28 @@
 """Detects the format of each record, and imports it."""
 
 import os
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from omstore.archive.restore import Restore
 from omstore.drivers.registry import scheme_of
 from omstore.errors import InvalidInputError
 from omstore.memory import Memory
+from omstore.transfer.ahead import records_ahead
+from omstore.transfer.conversation import Conversation
 from omstore.transfer.files import READ_ERRORS, SQLITE_START, parts_of
-from omstore.transfer.formats import chat, chatgpt, claude, mastra_tables, sharegpt
+from omstore.transfer.formats import chat, mastra_tables
 from omstore.transfer.formats.mastra import MastraImport
-from omstore.transfer.json_stream import END_OF_LIST, JsonStream
+from omstore.transfer.json_stream import END_OF_LIST
+from omstore.transfer.reading import Placed, reader_of, records_in, starts_an_export, wrapped_in
 from omstore.transfer.writer import ImportReport, Writer
 from omstore.values.codec import Json
 
 Progress = Callable[[int, int], object]
 
-# Each format, by the field that only its records have.
-_READERS = {
-    "mapping": chatgpt.read,
-    "chat_messages": claude.read,
-    "messages": chat.read,
-    "conversations": sharegpt.read,
-}
 _UNKNOWN = (
     "This is no conversation of a known format: ChatGPT, Claude, OpenAI, Anthropic, ShareGPT or "
     "an omstore export."
@@ -39,6 +35,7 @@ def import_history(
     *,
     resource_id: str = "imported",
     on_progress: Progress = lambda done, total: None,
+    parallel: bool = False,
 ) -> ImportReport:
     """Import a file, a folder, a zip, or Mastra's PostgreSQL URL. It calls no model.
 
@@ -49,6 +46,7 @@ def import_history(
         memory: None makes it a dry run, which reads and checks everything.
         resource_id: Whose history it is, where the format does not say.
         on_progress: Is told the bytes that are read, and their total.
+        parallel: Whether a second Python process may parse a large file, which is quicker.
     """
     writer = Writer(memory._tenant if memory else None, resource_id)
     if not isinstance(source, str | os.PathLike):
@@ -57,11 +55,11 @@ def import_history(
         with mastra_tables.postgres_tables(str(source)) as tables:
             MastraImport(tables, writer).run()
     else:
-        _import_path(Path(source), writer, on_progress)
+        _import_path(Path(source), writer, on_progress, parallel)
     return writer.report()
 
 
-def _import_path(path: Path, writer: Writer, on_progress: Progress) -> None:
+def _import_path(path: Path, writer: Writer, on_progress: Progress, parallel: bool) -> None:
     with ExitStack() as stack:
         try:
             parts = parts_of(path, stack)
@@ -82,8 +80,11 @@ def _import_path(path: Path, writer: Writer, on_progress: Progress) -> None:
         done, total = 0, sum(part.size for part in parts)
         for part in parts:
             try:
-                with part.open() as file:
-                    _Reading(part.name, writer).run(file, lambda at: on_progress(done + at, total))  # noqa: B023
+                with closing(
+                    records_ahead(path, part) if parallel else records_in(part)
+                ) as records:
+                    reading = _Reading(part.name, writer)
+                    reading.run(records, lambda at: on_progress(done + at, total))  # noqa: B023
             except READ_ERRORS as error:
                 writer.problem(part.name, f"It cannot be read to its end: {error}")
             writer.flush()
@@ -98,9 +99,9 @@ class _Reading:
         self._loose: list[tuple[str, Json]] = []
         """Messages that stand alone. They are one conversation."""
 
-    def run(self, file: IO[bytes], on_progress: Callable[[int], object]) -> None:
+    def run(self, records: Iterable[Placed], on_progress: Callable[[int], object]) -> None:
         number = line = 0
-        for line, value, fault in JsonStream(file):
+        for (line, value, fault), offset in records:
             if value is END_OF_LIST:
                 self._gather_loose()
                 continue
@@ -109,7 +110,7 @@ class _Reading:
                 self._restore.problem(position, fault)
             else:
                 self._writer.attempt(position, partial(self._take, position, value))
-            on_progress(file.tell())
+            on_progress(offset)
         if not line:
             self._writer.problem(self._name, "The file is empty.")
         self._gather_loose()
@@ -118,24 +119,26 @@ class _Reading:
         self._writer.unchanged += self._restore.unchanged
 
     def _take(self, position: str, value: Any) -> None:
+        if isinstance(value, Conversation):
+            self._gather_loose()
+            return self._writer.add(position, value)
         if isinstance(value, list):
             value = {"messages": value}
         if not isinstance(value, dict):
             raise InvalidInputError(_UNKNOWN)
-        if self._restore.is_open or value.get("type") == "omstore":
+        if self._restore.is_open or starts_an_export(value):
             self._writer.formats.add("omstore")
             return self._restore.take(position, value)
         if "role" in value:
             return self._loose.append((position, value))
         self._gather_loose()
-        if inner := _wrapped(value):
+        if inner := wrapped_in(value):
             for number, each in enumerate(inner, 1):
                 place = f"{position}, item {number}"
                 self._writer.attempt(place, partial(self._take, place, each))
             return None
-        for field, read in _READERS.items():
-            if field in value:
-                return self._writer.add(position, read(value))
+        if read := reader_of(value):
+            return self._writer.add(position, read(value))
         raise InvalidInputError(_UNKNOWN)
 
     def _gather_loose(self) -> None:
@@ -143,12 +146,3 @@ class _Reading:
         if loose:
             position, record = loose[0][0], {"messages": [message for _, message in loose]}
             self._writer.attempt(position, lambda: self._writer.add(position, chat.read(record)))
-
-
-def _wrapped(record: Json) -> list[Any] | None:
-    """The conversations in an object that only holds a list of them."""
-    for items in record.values():
-        first = items[0] if isinstance(items, list) and items else None
-        if isinstance(first, dict) and "role" not in first and first.keys() & _READERS:
-            return list(items)
-    return None

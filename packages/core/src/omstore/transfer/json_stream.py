@@ -115,5 +115,5 @@ class JsonStream:
         return True
 
 
-END_OF_LIST = object()
-"""The value of a record that follows the last item of an array."""
+END_OF_LIST: Any = ...
+"""The value of a record that follows the last item of an array. It is no JSON, and pickles."""
