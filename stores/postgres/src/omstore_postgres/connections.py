@@ -4,7 +4,6 @@ import os
 import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
 from typing import Any
 
 import psycopg
@@ -12,6 +11,7 @@ from psycopg.rows import tuple_row
 from psycopg_pool import ConnectionPool, PoolTimeout
 
 from omstore import ConfigError
+from omstore.values.once import once
 from omstore_postgres.schema import lock
 from omstore_postgres.statements import Statements
 from omstore_postgres.urls import Target
@@ -127,7 +127,7 @@ class Connections:
 
 def _new_pool(target: Target) -> ConnectionPool[Any]:
     class TimedConnection(psycopg.Connection[Any]):
-        statements = cached_property(Statements)
+        statements = once(Statements)
 
         # Timed here, since poolers refuse statement_timeout and a frozen server ignores it.
         def wait(self, gen: Any, interval: float = 0.1, timeout: float | None = None) -> Any:
