@@ -22,6 +22,7 @@ CLIENTS = 3
 COMMITS = {
     "postgres": rb'"parts|"kind":',
     "mongodb": rb"commitTransaction",
+    "mongodb-standalone": rb"omstore_roots.*(updates|documents)",
     "redis": rb'"parts"|"value"|"cursor"',
     "s3": rb"^PUT ",
 }
@@ -84,7 +85,8 @@ def survive(store, faults, *, seed=0, may_mount=False):
     """Gives the counts of faults and of the writes' outcomes, or raises `AssertionError`."""
     with ExitStack() as stack:
         ordeal = Ordeal(store, stack, seed, may_mount and os.geteuid() == 0)
-        with Clients(ordeal.clients_url, "faults", f"omstore_{store}.driver") as clients:
+        driver = f"omstore_{store.removesuffix('-standalone')}.driver"
+        with Clients(ordeal.clients_url, "faults", driver) as clients:
             dealt = ordeal.deal(clients, faults)
         with Memory(ordeal.url, tenant="faults", model=client.model, options=client.OPTIONS) as it:
             verdict.check_messages(it, clients.writes)

@@ -26,9 +26,12 @@ standalone = pytest.mark.server("mongodb-standalone")
 class Commands(monitoring.CommandListener):
     def __init__(self):
         self.names = []
+        self.concerns = []
 
     def started(self, event):
         self.names.append(event.command_name)
+        if concern := event.command.get("writeConcern"):
+            self.concerns.append((concern["w"], concern["j"]))
 
     def succeeded(self, event):
         pass
@@ -115,6 +118,16 @@ class EitherForm(RecordStoreSuite):
                 memory.store.close()
             assert listener.names
             assert "hello" in everything_in(client[database.name])
+
+    def test_every_write_asks_for_what_makes_the_server_wait_for_its_journal(self, fresh_url):
+        listener = Commands()
+        with MongoClient(fresh_url, event_listeners=[listener]) as client:
+            with Memory(open_store(fresh_url, client=client), options=QUIET) as memory:
+                memory.thread("t", resource_id="r").add("user", "word " * 10_000)
+                memory.erase("r")
+                memory.drop_tenant("default")
+            members = "majority" if "setName" in client.admin.command("hello") else 1
+        assert set(listener.concerns) == {(members, True)}
 
     def test_diagnose_finds_the_server_durable(self, rows):
         assert [(each.subject, each.ok) for each in rows.diagnose()] == [

@@ -5,6 +5,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from bson import CodecOptions
 from pymongo import MongoClient, ReadPreference, WriteConcern, errors
+from pymongo.collection import Collection
 from pymongo.database import Database
 from pymongo.read_concern import ReadConcern
 
@@ -15,6 +16,7 @@ Document = dict[str, Any]
 APP_NAME = "omstore"
 DURABLE = WriteConcern("majority", wtimeout=20_000, j=True)
 
+_JOURNALED = WriteConcern(1, j=True)
 _TIMEOUTS = {"serverSelectionTimeoutMS": 5000, "connectTimeoutMS": 5000, "socketTimeoutMS": 30_000}
 _UNAUTHORIZED, _BAD_CREDENTIALS, _ATLAS_REFUSAL, _TOO_LARGE_FOR_CACHE = 13, 18, 8000, 388
 # Shutdowns, elections, time limits, killed cursors and sessions, and snapshots out of reach.
@@ -32,6 +34,16 @@ def open_database(url: str, client: MongoClient[Any] | None) -> Database[Documen
     return client.get_database(
         name, CodecOptions(), ReadPreference.PRIMARY, DURABLE, ReadConcern("majority")
     )
+
+
+def durably(collection: Collection[Document]) -> Collection[Document]:
+    """For one write. A standalone server that is asked for a majority skips its wait for the
+    journal. Its form is looked up each time, since a restart can change it.
+    """
+    client = collection.database.client
+    _ = client.is_primary  # Waits until the server is known.
+    forms = {server.server_type_name for server in client.topology_description.known_servers}
+    return collection.with_options(write_concern=_JOURNALED if "Standalone" in forms else DURABLE)
 
 
 def under(prefix: str) -> Document:

@@ -10,7 +10,7 @@ from pymongo.errors import OperationFailure
 from omstore import ConfigError, OmstoreError, UnsupportedError
 from omstore.drivers.layers.staging import StagingDriver
 from omstore.plugin import Commit, Driver, Finding, Kind, Partition, Row, Selection
-from omstore_mongodb.connection import Document, open_database, starting, translate
+from omstore_mongodb.connection import Document, durably, open_database, starting, translate
 from omstore_mongodb.documents import LAYOUT, LIMITS, DocumentDriver
 from omstore_mongodb.pages import PageDriver
 
@@ -68,7 +68,7 @@ class MongoDriver(Driver):
                     f"The database {self._database.name!r} has a collection {str(taken[0])!r} "
                     "that is not omstore's. Name another database in the URL."
                 )
-        claimed = self._database[LAYOUT].find_one_and_update(
+        claimed = durably(self._database[LAYOUT]).find_one_and_update(
             {"_id": "layout"}, {"$setOnInsert": {"layout": layout}}, upsert=True
         )
         return str(claimed["layout"]) if claimed else layout
@@ -100,7 +100,7 @@ class MongoDriver(Driver):
         return [*findings, self._durability(hello)]
 
     def _durability(self, hello: Document) -> Finding:
-        detail = "Writes wait for the journal and for a majority."
+        detail = "Writes wait for the journal, and in a replica set for a majority."
         if hello.get("arbiters"):
             remedy = "With an arbiter, losing a data member stops them. Replace it with a member."
             return Finding("durability", False, f"{detail} {remedy}")

@@ -7,7 +7,7 @@ from pymongo.database import Database
 from pymongo.errors import DuplicateKeyError
 
 from omstore.plugin import CasDriver, CasSizes, StoredRoot
-from omstore_mongodb.connection import Document, under
+from omstore_mongodb.connection import Document, durably, under
 
 _IDS_AT_ONCE = 10_000
 
@@ -29,18 +29,19 @@ class PageDriver(CasDriver):
         self, space: str, name: str, text: str, stamp: str, expected: str | None
     ) -> str | None:
         place, root = {"_id": f"{space}/{name}"}, {"stamp": stamp, "text": text}
+        roots = durably(self._roots)
         if expected is not None:
-            swapped = self._roots.replace_one({**place, "stamp": expected}, root).matched_count
+            swapped = roots.replace_one({**place, "stamp": expected}, root).matched_count
             return stamp if swapped else None
         try:
-            self._roots.insert_one({**place, **root})
+            roots.insert_one({**place, **root})
         except DuplicateKeyError:
             return None
         return stamp
 
     def delete_roots(self, space: str, names: Sequence[str]) -> None:
         for some in _filters(space, names):
-            self._roots.delete_many(some)
+            durably(self._roots).delete_many(some)
 
     def list_roots(self, space: str) -> Iterable[str]:
         return _names(self._roots, space, "")
@@ -53,11 +54,12 @@ class PageDriver(CasDriver):
         }
 
     def put_pages(self, space: str, pages: Mapping[str, str]) -> None:
-        self._pages.insert_many({"_id": f"{space}/{name}", "text": pages[name]} for name in pages)
+        documents = ({"_id": f"{space}/{name}", "text": text} for name, text in pages.items())
+        durably(self._pages).insert_many(documents)
 
     def delete_pages(self, space: str, names: Sequence[str]) -> None:
         for some in _filters(space, names):
-            self._pages.delete_many(some)
+            durably(self._pages).delete_many(some)
 
     def list_pages(self, space: str, prefix: str) -> Iterable[str]:
         return _names(self._pages, space, prefix)
