@@ -43,14 +43,14 @@ def _as_caller(
         yield memory.knowledge if user is None else memory.knowledge.as_user(user, team=team)
 
 
-def _command(name: str, *, needs_store: bool = False) -> Callable[[Command], Command]:
+def _command(name: str, *, may_create: bool = False) -> Callable[[Command], Command]:
     """Registers a function of the caller's `Knowledge`, with the options of `_as_caller` added."""
     shared = inspect.signature(_as_caller).parameters
 
     def register(function: Command) -> Command:
         @wraps(function)
         def run(**arguments: Any) -> None:
-            if needs_store:
+            if not may_create:
                 arguments["url"] = existing_url(arguments["url"])
             with _as_caller(**{option: arguments.pop(option) for option in shared}) as knowledge:
                 function(knowledge, **arguments)
@@ -95,7 +95,7 @@ def show_entry(knowledge: Knowledge, id: str, as_json: AsJson = False) -> None:
     show(entry, as_json, ("field", "value"), (vars(entry) | {"value": _text(entry.value)}).items())
 
 
-@_command("put")
+@_command("put", may_create=True)
 def put(
     knowledge: Knowledge,
     key: str,
@@ -134,13 +134,13 @@ def share(
     knowledge.share(id, cast(Visibility, visibility))
 
 
-@_command("export", needs_store=True)
+@_command("export")
 def export(knowledge: Knowledge, output: Output = None) -> None:
     """Write the entries as JSON Lines."""
     write_lines(export_knowledge(knowledge), output)
 
 
-@_command("import")
+@_command("import", may_create=True)
 def import_(knowledge: Knowledge, file: Path, as_json: AsJson = False) -> None:
     """Put a file's entries, as the caller's own."""
     report = import_knowledge(knowledge, file)
@@ -149,7 +149,7 @@ def import_(knowledge: Knowledge, file: Path, as_json: AsJson = False) -> None:
     fail_on(report.problems, report.problem_count)
 
 
-@_command("sync")
+@_command("sync", may_create=True)
 def sync(knowledge: Knowledge, organization_url: str, as_json: AsJson = False) -> None:
     """Exchange shared entries with the organization's store."""
     with open_memory(organization_url, knowledge._tenant.name) as organization:

@@ -37,9 +37,7 @@ def open_memory(url: str | None, tenant: str, scope: Any = "resource", **argumen
 
 
 def existing_url(url: str | None) -> str:
-    """For a deletion or an export, which must not seem to succeed in a file that a typo has
-    just created.
-    """
+    """For a look, a deletion or an export, none of which may succeed in a file that a typo made."""
     if is_missing(chosen := store_url(url)):
         raise InvalidInputError(f"There is no store at {chosen}.")
     return chosen
