@@ -1,8 +1,10 @@
 import asyncio
 import inspect
+import itertools
 import subprocess
 import sys
 import threading
+import time
 from datetime import UTC, datetime
 from enum import IntEnum, StrEnum
 
@@ -23,7 +25,8 @@ from omstore import (
     UnavailableError,
     open_async_store,
 )
-from omstore.storage.messages import Window
+from omstore.storage.messages import Window, id_at
+from omstore.values.names import digest
 
 
 def texts(messages):
@@ -292,3 +295,31 @@ assert calls and "omstore-worker" not in builders
 
 def test_a_limit_reaches_drivers_as_a_plain_integer():
     assert type(Window(IntEnum("Number", {"TWO": 2}).TWO)._page) is int
+
+
+def test_opening_a_store_defines_no_model_and_yet_the_hints_resolve(tmp_path):
+    script = (
+        "import sys, typing, omstore; memory = omstore.Memory(sys.argv[1]); "
+        "print('omstore.models.base' in sys.modules); "
+        "print(typing.get_type_hints(memory.recall)['return'])"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script, tmp_path / "a.db"], text=True)
+    assert printed.split() == ["False", "list[omstore.models.results.Hit]"]
+
+
+def test_the_ids_of_later_messages_have_later_keys(monkeypatch):
+    monkeypatch.setattr(time, "time_ns", itertools.count(10**18, 10**6).__next__)
+    with Memory("memory://", options=Options(background=False)) as memory:
+        chat = memory.thread("t", resource_id="r")
+        added = [chat.add("user", "hello") for _ in range(20)]
+        added += chat.extend([Message(role="user", text="hello") for _ in range(20)])
+    keys = [id_at("thread", each.id) for each in added]
+    assert keys == sorted(set(keys))
+
+
+def test_an_id_that_is_the_hash_of_another_is_a_message_of_its_own():
+    with Memory("memory://", options=Options(background=False)) as memory:
+        chat = memory.thread("t", resource_id="r")
+        for id in ("first", digest("first")):
+            chat.add("user", id, id=id)
+        assert [each.text for each in chat.messages()] == ["first", digest("first")]

@@ -1,7 +1,8 @@
 """Long-term memory for AI agents, on the database that you already run."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from omstore.values.lazy import importer as _importer
 
 if TYPE_CHECKING:
     from omstore.aio.memory import AsyncChat, AsyncMemory
@@ -173,13 +174,7 @@ _NAMES_IN = {
 }
 
 if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> Any:
-        for module, names in _NAMES_IN.items():
-            if name in names.split():
-                globals()[name] = value = getattr(import_module(f"omstore.{module}"), name)
-                return value
-        raise AttributeError(f"module 'omstore' has no attribute {name!r}")
+    __getattr__ = _importer(globals(), _NAMES_IN)
 
     def __dir__() -> list[str]:
         return __all__

@@ -26,7 +26,7 @@ from omstore.storage.messages import Bound, Window, slot_at
 from omstore.storage.resource import Resource
 from omstore.storage.threads import UNSET
 from omstore.values.checks import check_count, check_id, check_list, check_type
-from omstore.values.names import new_id
+from omstore.values.names import new_message_id
 from omstore.wire.incoming import plain, read_message
 
 T = TypeVar("T")
@@ -71,7 +71,7 @@ class Chat:
         """Append one message. Adding an `id` again with the same content changes nothing."""
         now = self._resource.tenant.now()
         fields = {
-            "id": new_id() if id is None else id,
+            "id": new_message_id() if id is None else id,
             "role": role,
             "name": name,
             "parts": to_parts(plain(content)),

@@ -9,10 +9,8 @@ from contextlib import suppress
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Self, cast
 
+from omstore import models
 from omstore.errors import ConfigError, ModelError, UnavailableError
-from omstore.models.conversations import Thread
-from omstore.models.options import Options
-from omstore.models.results import Hit, Page, Receipt, Stats
 from omstore.runtime import Runtime
 from omstore.storage.claims import directory
 from omstore.storage.opening import Location, tenant_at
@@ -74,15 +72,13 @@ class Memory(View):
         model: str | ModelFunction | None = None,
         vectors: VectorLocation = None,
         embedder: str | Embedder | None = None,
-        options: Options | None = None,
+        options: models.Options | None = None,
         clock: Clock | None = None,
         on_model_call: Listener | None = None,
     ) -> None:
-        options = (
-            Options._defaults() if options is None else check_type(options, Options, "options")
-        )
+        if options is not None:
+            self.options = check_type(options, models.Options, "options")
         self._runtime = Runtime(model, vectors, embedder, on_model_call)
-        self.options = options
         if given := _tenant_of_store(url):
             name = given.name if tenant == "default" else check_id(tenant, "tenant")
             self._tenant = Tenant(given.connection, name, clock or given.clock)
@@ -112,10 +108,10 @@ class Memory(View):
         """Another organization, on the same connections."""
         return self._view(self._tenant.sibling(name), self.options)
 
-    def with_options(self, options: Options | None = None, /, **changes: Any) -> Self:
+    def with_options(self, options: models.Options | None = None, /, **changes: Any) -> Self:
         """The same data under other options, given whole or as changes to these."""
-        base = self.options if options is None else check_type(options, Options, "options")
-        return self._view(self._tenant, Options(**{**dict(base), **changes}))
+        base = self.options if options is None else check_type(options, models.Options, "options")
+        return self._view(self._tenant, models.Options(**{**dict(base), **changes}))
 
     def thread(self, thread_id: str, *, resource_id: str) -> Chat:
         """A handle, which costs nothing. The thread is created by its first message."""
@@ -125,13 +121,13 @@ class Memory(View):
 
     def threads(
         self, *, resource_id: str | None = None, limit: int = 50, cursor: str | None = None
-    ) -> Page[Thread]:
+    ) -> models.Page[models.Thread]:
         """By resource, and within each latest activity first."""
         from omstore.storage import listing
 
         return listing.threads_of(self._tenant, resource_id, limit, cursor)
 
-    def resources(self, *, limit: int = 50, cursor: str | None = None) -> Page[str]:
+    def resources(self, *, limit: int = 50, cursor: str | None = None) -> models.Page[str]:
         """The ids of the resources, in order."""
         from omstore.storage import listing
 
@@ -170,7 +166,7 @@ class Memory(View):
         after: datetime | None = None,
         before: datetime | None = None,
         where: Mapping[str, Any] | None = None,
-    ) -> list[Hit]:
+    ) -> list[models.Hit]:
         """The messages that best answer `query`, best first.
 
         Args:
@@ -191,7 +187,7 @@ class Memory(View):
 
     def _recall(
         self, resource: Resource, query: str, narrowing: Narrowing, limit: int, reach: int
-    ) -> list[Hit]:
+    ) -> list[models.Hit]:
         resources = self._resources(None) if self.options.scope == "organization" else [resource]
         return self._runtime.searcher.recall(resource, resources, query, narrowing, limit, reach)
 
@@ -253,7 +249,7 @@ class Memory(View):
 
         return export_records(self._tenant, self._resources(resource_id), resource_id)
 
-    def erase(self, resource_id: str) -> Receipt:
+    def erase(self, resource_id: str) -> models.Receipt:
         """Remove all that is stored of a resource. Work in flight cannot bring it back."""
         from omstore.engine.briefing import forget_cached_notes
 
@@ -266,9 +262,9 @@ class Memory(View):
             counts["knowledge"] = self.knowledge.as_user(resource.id)._erase_own()
         except UnavailableError:
             complete = False
-        return Receipt(counts=counts, complete=complete)
+        return models.Receipt(counts=counts, complete=complete)
 
-    def prune(self, *, before: datetime, keep_notes: bool = False) -> Receipt:
+    def prune(self, *, before: datetime, keep_notes: bool = False) -> models.Receipt:
         """Delete the tenant's messages that were created before a time.
 
         With `keep_notes` they are observed first, and their notes and threads stay.
@@ -284,7 +280,7 @@ class Memory(View):
                 self._scheduler.observe(resource, force=True)
             counts.update(retention.prune(resource, before, keep_notes=keep_notes))
             complete &= self._runtime.searcher.semantics.sweep(resource)
-        return Receipt(counts=dict(counts), complete=complete)
+        return models.Receipt(counts=dict(counts), complete=complete)
 
     def tenants(self) -> list[str]:
         return self.store.tenants()
@@ -297,7 +293,7 @@ class Memory(View):
         self._runtime.searcher.index.forget(name)
         self._runtime.background.wake_at.discard(lambda _: True)
 
-    def stats(self, resource_id: str | None = None) -> Stats:
+    def stats(self, resource_id: str | None = None) -> models.Stats:
         """Counts and failures, of one resource or of the tenant. It visits each resource."""
         from omstore.storage import statistics
 

@@ -1,7 +1,6 @@
 """All that a plugin may depend on, besides the errors in `omstore`."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from omstore.drivers.interface import (
     Address,
@@ -21,6 +20,7 @@ from omstore.drivers.interface import (
 from omstore.drivers.kinds import Kind
 from omstore.drivers.registry import API_VERSION, Backend, hookimpl
 from omstore.drivers.vectors import Capabilities, Neighbour, Point, VectorDriver
+from omstore.values.lazy import importer as _importer
 from omstore.values.names import tenant_name
 
 if TYPE_CHECKING:
@@ -60,17 +60,9 @@ __all__ = [
 
 # Listing the plugins imports this module, so only those who use a layer pay for importing it.
 _LAYERS = {
-    "CasDriver": "cas",
-    "CasSizes": "cas",
-    "StoredRoot": "cas",
-    "vacant_root": "cas",
-    "StagingDriver": "staging",
-    "StagingLimits": "staging",
+    "drivers.layers.cas": "CasDriver CasSizes StoredRoot vacant_root",
+    "drivers.layers.staging": "StagingDriver StagingLimits",
 }
 
 if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> Any:
-        if name not in _LAYERS:
-            raise AttributeError(f"module 'omstore.plugin' has no attribute {name!r}")
-        return getattr(import_module(f"omstore.drivers.layers.{_LAYERS[name]}"), name)
+    __getattr__ = _importer(globals(), _LAYERS)

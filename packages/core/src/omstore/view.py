@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from typing import TYPE_CHECKING, Self
 
-from omstore.models.options import Options
+from omstore import models
 from omstore.runtime import Runtime
 from omstore.storage.resource import Resource
 from omstore.storage.tenant import Tenant
@@ -23,14 +23,13 @@ if TYPE_CHECKING:
 
 
 class View:
-    options: Options
     _tenant: Tenant
     _runtime: Runtime
     _owns_connection: bool
     _is_view = False
     """Whether it was derived from another, which does the closing."""
 
-    def _view(self, tenant: Tenant, options: Options) -> Self:
+    def _view(self, tenant: Tenant, options: models.Options) -> Self:
         view = copy.copy(self)
         for name in list(vars(view)):
             if isinstance(getattr(type(self), name, None), once):
@@ -38,6 +37,10 @@ class View:
         view._is_view, view._owns_connection = True, False
         view._tenant, view.options = tenant, options
         return view
+
+    @once
+    def options(self) -> models.Options:
+        return models.Options._defaults()
 
     @once
     def store(self) -> Store:

@@ -1,1 +1,25 @@
-"""The frozen values that callers give and get."""
+"""The frozen values that callers give and get.
+
+Defining the first takes as long as importing pydantic does. `Memory` names them through this
+package, so that opening a store defines none and `typing.get_type_hints` still finds them.
+"""
+
+from typing import TYPE_CHECKING
+
+from omstore.values.lazy import importer
+
+__all__ = ["Hit", "Options", "Page", "Receipt", "Stats", "Thread"]
+
+if TYPE_CHECKING:
+    from omstore.models.conversations import Thread
+    from omstore.models.options import Options
+    from omstore.models.results import Hit, Page, Receipt, Stats
+else:
+    __getattr__ = importer(
+        globals(),
+        {
+            "models.conversations": "Thread",
+            "models.options": "Options",
+            "models.results": "Hit Page Receipt Stats",
+        },
+    )

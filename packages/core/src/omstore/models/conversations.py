@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from omstore.models.base import Instant, Model
 from omstore.models.parts import text_of, to_parts
-from omstore.values.names import new_id
+from omstore.values.names import new_id, new_message_id
 from omstore.values.times import utc_now
 
 
@@ -18,7 +18,7 @@ class Message(Model):
         envelope: What a provider's message held besides its parts, so it comes back exactly.
     """
 
-    id: str = Field(default_factory=new_id)
+    id: str = Field(default_factory=new_message_id)
     thread_id: str = ""
     resource_id: str = ""
     seq: int = 0

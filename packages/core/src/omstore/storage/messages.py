@@ -1,5 +1,6 @@
 """How messages are laid out and read."""
 
+import re
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from itertools import islice
@@ -20,6 +21,8 @@ from omstore.values.times import check_time
 
 Bound = datetime | Message | None
 
+_is_like_ours = re.compile("[0-9a-f]{32}").fullmatch
+
 
 class Slot(NamedTuple):
     """A message's entry in the resource's timeline."""
@@ -38,7 +41,9 @@ def message_at(thread_key: str, seq: int) -> Address:
 
 
 def id_at(thread_key: str, message_id: str) -> Address:
-    return Kind.MESSAGE_IDS, f"{thread_key}/{digest(message_id)}"
+    # Hashing would scatter the ids that were made to sort by time.
+    name = f"={message_id}" if _is_like_ours(message_id) else digest(message_id)
+    return Kind.MESSAGE_IDS, f"{thread_key}/{name}"
 
 
 def slot_at(seq: int) -> Address:

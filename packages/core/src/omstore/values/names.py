@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import time
 
 
 def digest(text: str) -> str:
@@ -12,6 +13,11 @@ def digest(text: str) -> str:
 
 def new_id() -> str:
     return os.urandom(16).hex()
+
+
+def new_message_id() -> str:
+    """32 hex digits that start with the time, so that an index of them grows at its end."""
+    return f"{time.time_ns() // 1_000_000:012x}{os.urandom(10).hex()}"
 
 
 def tenant_name(tenant: str, prefix: str = "omstore") -> str:
