@@ -157,7 +157,7 @@ def chain(session: nox.Session) -> None:
 
 @nox.session(default=False)
 def faults(session: nox.Session) -> None:
-    """1,000 faults on five stores."""
+    """200 faults on each of six servers."""
     install_everything(session)
     session.run("python", "-m", "tests.faults", *session.posargs)
 
