@@ -11,7 +11,7 @@ from typing import Annotated, Any, cast
 import typer
 
 from omstore.cli.moving import Output, fail_on, write_lines
-from omstore.cli.options import AsJson, Tenant, Url, existing_url, open_memory
+from omstore.cli.options import AsJson, Tenant, Url, open_memory
 from omstore.cli.output import say, say_json, show
 from omstore.errors import InvalidInputError, NotFoundError
 from omstore.memories.knowledge import Knowledge
@@ -30,6 +30,7 @@ app = typer.Typer(no_args_is_help=True, help="What agents have found out.", rich
 
 @contextmanager
 def _as_caller(
+    may_create: bool,
     user: Annotated[str | None, typer.Option(envvar="OMSTORE_USER", help="The caller.")] = None,
     team: Annotated[
         str | None, typer.Option(envvar="OMSTORE_TEAM", help="The caller's team.")
@@ -39,24 +40,23 @@ def _as_caller(
 ) -> Iterator[Knowledge]:
     if team is not None and user is None:
         raise InvalidInputError("--team needs --user.")
-    with open_memory(url, tenant) as memory:
+    with open_memory(url, tenant, may_create=may_create) as memory:
         yield memory.knowledge if user is None else memory.knowledge.as_user(user, team=team)
 
 
 def _command(name: str, *, may_create: bool = False) -> Callable[[Command], Command]:
     """Registers a function of the caller's `Knowledge`, with the options of `_as_caller` added."""
-    shared = inspect.signature(_as_caller).parameters
+    _, *shared = inspect.signature(_as_caller).parameters.values()
 
     def register(function: Command) -> Command:
         @wraps(function)
         def run(**arguments: Any) -> None:
-            if not may_create:
-                arguments["url"] = existing_url(arguments["url"])
-            with _as_caller(**{option: arguments.pop(option) for option in shared}) as knowledge:
+            given = {option.name: arguments.pop(option.name) for option in shared}
+            with _as_caller(may_create, **given) as knowledge:
                 function(knowledge, **arguments)
 
         _, *own = inspect.signature(function).parameters.values()
-        vars(run)["__signature__"] = inspect.Signature([*own, *shared.values()])
+        vars(run)["__signature__"] = inspect.Signature([*own, *shared])
         return app.command(name)(run)
 
     return register
@@ -152,7 +152,7 @@ def import_(knowledge: Knowledge, file: Path, as_json: AsJson = False) -> None:
 @_command("sync", may_create=True)
 def sync(knowledge: Knowledge, organization_url: str, as_json: AsJson = False) -> None:
     """Exchange shared entries with the organization's store."""
-    with open_memory(organization_url, knowledge._tenant.name) as organization:
+    with open_memory(organization_url, knowledge._tenant.name, may_create=True) as organization:
         report = knowledge.sync(organization)
     show(report, as_json, ("direction", "entries"), report)
 

@@ -7,16 +7,7 @@ from typing import Annotated
 import typer
 
 from omstore.chat import Chat
-from omstore.cli.options import (
-    AsJson,
-    Embedder,
-    Scope,
-    Tenant,
-    Url,
-    Vectors,
-    existing_url,
-    open_memory,
-)
+from omstore.cli.options import AsJson, Embedder, Scope, Tenant, Url, Vectors, open_memory
 from omstore.cli.output import say, say_json, show, warn
 from omstore.errors import NotFoundError
 from omstore.memory import Memory
@@ -49,7 +40,7 @@ def threads(
     as_json: AsJson = False,
 ) -> None:
     """List threads, each resource's latest first."""
-    with open_memory(existing_url(url), tenant) as memory:
+    with open_memory(url, tenant) as memory:
         most = None if limit is None else check_count(limit, "--limit")
         found = list(islice(_all_threads(memory, resource), most))
     rows = ((it.id, it.resource_id, it.updated_at, it.title) for it in found)
@@ -64,7 +55,7 @@ def messages(
     as_json: AsJson = False,
 ) -> None:
     """Show a thread's messages, oldest first."""
-    with open_memory(existing_url(url), tenant) as memory:
+    with open_memory(url, tenant) as memory:
         found = _chat(memory, thread).messages(limit=limit)
     rows = ((it.seq, it.created_at, it.name or it.role, describe(it.parts)) for it in found)
     show(found, as_json, ("seq", "time", "from", "text"), rows)
@@ -79,7 +70,7 @@ def observations(
     as_json: AsJson = False,
 ) -> None:
     """Show a resource's notes, and those that are kept per thread."""
-    with open_memory(existing_url(url), tenant) as memory:
+    with open_memory(url, tenant) as memory:
         every = (it.id for it in _all_threads(memory, resource))
         scopes = [None, *every] if thread is None else [thread]
         histories = (
@@ -107,7 +98,7 @@ def context(
     as_json: AsJson = False,
 ) -> None:
     """Show the prompt that a thread's next turn gets."""
-    with open_memory(existing_url(url), tenant, scope) as memory:
+    with open_memory(url, tenant, scope) as memory:
         found = _chat(memory, thread).context(max_tokens=max_tokens, query=query)
     if as_json:
         return say_json(found)
@@ -127,7 +118,7 @@ def search(
     as_json: AsJson = False,
 ) -> None:
     """Find the messages that best answer a query."""
-    with open_memory(existing_url(url), tenant, embedder=embedder, vectors=vectors) as memory:
+    with open_memory(url, tenant, embedder=embedder, vectors=vectors) as memory:
         hits = memory.recall(query, resource_id=resource, limit=limit)
     rows = (
         (f"{it.score:.2f}", it.message.created_at, it.message.thread_id, it.text) for it in hits
@@ -143,7 +134,7 @@ def stats(
     as_json: AsJson = False,
 ) -> None:
     """Count what is stored and pending, and list failures."""
-    with open_memory(existing_url(url), tenant, scope) as memory:
+    with open_memory(url, tenant, scope) as memory:
         found = memory.stats(resource)
     counts = [(name.replace("_", " "), f"{value:,}") for name, value in found if name != "failures"]
     failures = [(f"failure for {it.resource_id}", it.error) for it in found.failures]

@@ -11,7 +11,7 @@ from typing import IO, Annotated
 
 import typer
 
-from omstore.cli.options import AsJson, Tenant, Url, existing_url, open_memory
+from omstore.cli.options import AsJson, Tenant, Url, open_memory
 from omstore.cli.output import progress, show, warn
 from omstore.errors import InvalidInputError
 from omstore.storage.opening import is_missing
@@ -39,7 +39,7 @@ def import_(
     if is_missing(file):
         raise InvalidInputError(f"There is no file {file}.")
     with (
-        nullcontext() if dry_run else open_memory(url, tenant) as memory,
+        nullcontext() if dry_run else open_memory(url, tenant, may_create=True) as memory,
         progress("Importing") as advance,
     ):
         report = import_history(
@@ -75,7 +75,7 @@ def export(
     as_json: Annotated[bool, typer.Option("--json", hidden=True)] = False,
 ) -> None:
     """Write a tenant or one resource as JSON Lines, which import reads back."""
-    with open_memory(existing_url(url), tenant) as memory:
+    with open_memory(url, tenant) as memory:
         write_lines(memory.export(resource), output)
 
 

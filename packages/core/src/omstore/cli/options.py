@@ -31,16 +31,20 @@ def store_url(url: str | None) -> str:
     return DEFAULT_FILE
 
 
-def open_memory(url: str | None, tenant: str, scope: Any = "resource", **arguments: Any) -> Memory:
-    options = Options(background=False, scope=scope)
-    return Memory(store_url(url), tenant=tenant, options=options, **arguments)
-
-
-def existing_url(url: str | None) -> str:
-    """For a look, a deletion or an export, none of which may succeed in a file that a typo made."""
-    if is_missing(chosen := store_url(url)):
+def open_memory(
+    url: str | None,
+    tenant: str,
+    scope: Any = "resource",
+    *,
+    may_create: bool = False,
+    **arguments: Any,
+) -> Memory:
+    """A look, a deletion or an export must not seem to succeed in a file that a typo made."""
+    chosen = store_url(url)
+    if not may_create and is_missing(chosen):
         raise InvalidInputError(f"There is no store at {chosen}.")
-    return chosen
+    options = Options(background=False, scope=scope)
+    return Memory(chosen, tenant=tenant, options=options, **arguments)
 
 
 def confirm(question: str, yes: bool) -> None:

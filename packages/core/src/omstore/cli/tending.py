@@ -14,7 +14,6 @@ from omstore.cli.options import (
     Vectors,
     Yes,
     confirm,
-    existing_url,
     open_memory,
     store_url,
 )
@@ -37,7 +36,10 @@ def observe(
     as_json: AsJson = False,
 ) -> None:
     """Turn a resource's pending messages into notes."""
-    with open_memory(url, tenant, scope, model=model) as memory, progress("Observing"):
+    with (
+        open_memory(url, tenant, scope, may_create=True, model=model) as memory,
+        progress("Observing"),
+    ):
         before = memory.stats(resource)
         if not before.resources:
             raise NotFoundError("No such resource. `omstore threads` lists them.")
@@ -73,7 +75,7 @@ def erase(
 ) -> None:
     """Remove all that is stored of a resource, and print the receipt."""
     confirm(harmless(f"Erase all of {resource!r} in the tenant {tenant!r}, for good?"), yes)
-    with open_memory(existing_url(url), tenant, vectors=vectors) as memory, progress("Erasing"):
+    with open_memory(url, tenant, vectors=vectors) as memory, progress("Erasing"):
         receipt = memory.erase(resource)
     _show_receipt(receipt, as_json)
 
@@ -98,7 +100,7 @@ def prune(
         raise InvalidInputError("--before needs a date such as 2024-03-08.")
     confirm(harmless(f"Delete every message before {moment} in the tenant {tenant!r}?"), yes)
     with (
-        open_memory(existing_url(url), tenant, scope, model=model, vectors=vectors) as memory,
+        open_memory(url, tenant, scope, model=model, vectors=vectors) as memory,
         progress("Pruning"),
     ):
         receipt = memory.prune(before=moment, keep_notes=keep_notes)
