@@ -157,7 +157,7 @@ def chain(session: nox.Session) -> None:
 
 @nox.session(default=False)
 def faults(session: nox.Session) -> None:
-    """200 faults on each of six servers."""
+    """200 faults on each store, with MongoDB in both forms."""
     install_everything(session)
     session.run("python", "-m", "tests.faults", *session.posargs)
 

@@ -12,7 +12,7 @@ from omstore import Memory
 from tests.faults import client, verdict
 from tests.faults.clients import HANG_SECONDS, Clients
 from tests.faults.disk import Disk
-from tests.servers import Server, redis, serve_locally
+from tests.servers import Server, redis, rows, serve_locally
 from tests.servers.processes import HOST
 from tests.servers.relay import relay
 
@@ -85,7 +85,7 @@ def survive(store, faults, *, seed=0, may_mount=False):
     """Gives the counts of faults and of the writes' outcomes, or raises `AssertionError`."""
     with ExitStack() as stack:
         ordeal = Ordeal(store, stack, seed, may_mount and os.geteuid() == 0)
-        driver = f"omstore_{store.removesuffix('-standalone')}.driver"
+        driver = f"omstore_{rows()[store].plugin}.driver"
         with Clients(ordeal.clients_url, "faults", driver) as clients:
             dealt = ordeal.deal(clients, faults)
         with Memory(ordeal.url, tenant="faults", model=client.model, options=client.OPTIONS) as it:
