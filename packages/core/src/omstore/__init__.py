@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from omstore.values.lazy import importer as _importer
+from omstore.values.lazy import lazy_getattr as _lazy_getattr
 
 if TYPE_CHECKING:
     from omstore.aio.memory import AsyncChat, AsyncMemory
@@ -174,7 +174,7 @@ _NAMES_IN = {
 }
 
 if not TYPE_CHECKING:
-    __getattr__ = _importer(globals(), _NAMES_IN)
+    __getattr__ = _lazy_getattr(globals(), _NAMES_IN)
 
     def __dir__() -> list[str]:
         return __all__

@@ -20,7 +20,7 @@ from omstore.drivers.interface import (
 from omstore.drivers.kinds import Kind
 from omstore.drivers.registry import API_VERSION, Backend, hookimpl
 from omstore.drivers.vectors import Capabilities, Neighbour, Point, VectorDriver
-from omstore.values.lazy import importer as _importer
+from omstore.values.lazy import lazy_getattr as _lazy_getattr
 from omstore.values.names import tenant_name
 
 if TYPE_CHECKING:
@@ -65,4 +65,4 @@ _LAYERS = {
 }
 
 if not TYPE_CHECKING:
-    __getattr__ = _importer(globals(), _LAYERS)
+    __getattr__ = _lazy_getattr(globals(), _LAYERS)

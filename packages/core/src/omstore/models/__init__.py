@@ -1,12 +1,12 @@
 """The frozen values that callers give and get.
 
-Defining the first takes as long as importing pydantic does. `Memory` names them through this
+Defining the first loads much more of pydantic. `Memory` names them through this
 package, so that opening a store defines none and `typing.get_type_hints` still finds them.
 """
 
 from typing import TYPE_CHECKING
 
-from omstore.values.lazy import importer
+from omstore.values.lazy import lazy_getattr
 
 __all__ = ["Hit", "Options", "Page", "Receipt", "Stats", "Thread"]
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from omstore.models.options import Options
     from omstore.models.results import Hit, Page, Receipt, Stats
 else:
-    __getattr__ = importer(
+    __getattr__ = lazy_getattr(
         globals(),
         {
             "models.conversations": "Thread",

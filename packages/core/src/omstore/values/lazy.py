@@ -5,7 +5,7 @@ from importlib import import_module
 from typing import Any
 
 
-def importer(namespace: dict[str, Any], names_in: Mapping[str, str]) -> Callable[[str], Any]:
+def lazy_getattr(namespace: dict[str, Any], names_in: Mapping[str, str]) -> Callable[[str], Any]:
     """A module's `__getattr__`. `names_in` lists names, with spaces between, by core's modules."""
 
     def find(name: str) -> Any:
