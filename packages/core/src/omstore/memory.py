@@ -550,7 +550,8 @@ class Memory:
 
     @once
     def _searcher(self) -> Searcher:
-        return self._runtime.searcher.with_options(self.options)
+        redact = self._runtime.redactor(self.options.redact_secrets)
+        return self._runtime.searcher.with_options(self.options, redact)
 
     @once
     def _scheduler(self) -> Scheduler:

@@ -25,6 +25,7 @@ from omstore.records import forks
 from omstore.records.search_index import SEGMENT_SIZE
 from omstore.records.settings import Settings, settings_in
 from omstore.records.streams import Stream
+from omstore.text.redaction import Redact, redactor
 from omstore.values.names import digest
 from omstore.values.times import EPOCH
 from omstore.values.vectors import pack_vector
@@ -59,15 +60,16 @@ class Texts:
 class Searcher:
     def __init__(self, vector_index: VectorIndex) -> None:
         self.options = Options._defaults()
+        self.redact: Redact = redactor(self.options.redact_secrets, None)
         self.index = Index()
         self.vector_index = vector_index
         self._text_segments: Cache[Hashable, Segment] = Cache(32 * 1024 * 1024)
         self._note_vectors: Cache[str, str] = Cache(32 * 1024 * 1024)
 
-    def with_options(self, options: Options) -> "Searcher":
+    def with_options(self, options: Options, redact: Redact) -> "Searcher":
         """One that shares this one's caches."""
         other = copy.copy(self)
-        other.options = options
+        other.options, other.redact = options, redact
         return other
 
     def catch_up(self, resource: Resource) -> bool:
