@@ -89,6 +89,14 @@ def test_deletion_asks_first(run, filled, command):
     assert run(*command, "--yes", "--json")["counts"]["messages"] == 1
 
 
+def test_import_splits_users_on_request_and_says_what_a_model_would_read(run):
+    chat = {"messages": [{"role": "user", "content": "I live in Lyon."}]}
+    Path("all.json").write_text(json.dumps([{"user_id": it, "chat": chat} for it in "ab"]))
+    assert "--by-user" in run("import", "all.json", code=2).err
+    for more in (["--dry-run"], []):
+        assert "18 tokens" in " ".join(run("import", "all.json", "--by-user", *more).out.split())
+
+
 def test_import_export_and_copy(run):
     Path("in.json").write_text(json.dumps([SEEDS["chatgpt"], 5]))
     assert run("import", "in.json", "--dry-run", "--json", code=1)["added"]["message"] == 2

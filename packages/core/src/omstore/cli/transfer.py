@@ -35,6 +35,9 @@ class Format(StrEnum):
 def import_(
     file: Annotated[str, typer.Argument(help="A file, folder or zip, or Mastra's PostgreSQL URL.")],
     resource: Annotated[str, typer.Option(help="Whose it is, unless the file says.")] = "imported",
+    by_user: Annotated[
+        bool, typer.Option("--by-user", help="Give each user in the file a resource of their own.")
+    ] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Check it, and write nothing.")
     ] = False,
@@ -54,12 +57,14 @@ def import_(
         progress("Importing") as advance,
     ):
         report = import_history(
-            memory, file, resource_id=resource, on_progress=advance, parallel=True
+            memory, file, resource_id=resource, by_user=by_user, on_progress=advance, parallel=True
         )
     groups = {
         "read" if dry_run else "added": report.added,
         "unchanged": report.unchanged,
         "skipped": report.skipped,
+        "private": {"thread": report.private_threads} if report.private_threads else {},
+        "to observe": {"tokens, which a model would read": report.tokens_to_observe},
     }
     rows = (
         (verb, f"{count:,}", what)

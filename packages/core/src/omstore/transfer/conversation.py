@@ -18,6 +18,8 @@ Turn = Json
 
 REVISED = "revised"
 """In a turn: earlier releases read it in another way, so it may be stored with other content."""
+OBSERVED = "observed"
+"""In a turn: it comes with notes, so the Observer will not read it."""
 
 _ROLES = {
     **dict.fromkeys(("user", "human"), "user"),
@@ -25,6 +27,7 @@ _ROLES = {
         ("assistant", "gpt", "chatgpt", "ai", "bot", "model", "bard", "bing"), "assistant"
     ),
 }
+_FLAGS = {"true": True, "1": True, "false": False, "0": False, "": False}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NUMBER = re.compile(r"-?\d{9,19}(\.\d+)?([eE]\+?\d+)?|\d\.\d+[eE]\+?\d+", re.ASCII)
 
@@ -34,6 +37,9 @@ class Conversation:
     """Attributes:
     dialect: What the report calls the format, if it is more specific.
     id: None where the format has no ids that are unique beyond one file.
+    user: Whose it is, in a format whose exports may hold several users.
+    is_snapshot: Whether it is the copy of a conversation that was made to share it by link.
+    remember: False if its source was told to keep it out of memory.
     messages: Each with its position in the record.
     faults: The position and the cause for each message that cannot be read.
     skipped: What was left out on purpose, by reason.
@@ -43,6 +49,9 @@ class Conversation:
     dialect: str | None = None
     id: str | None = None
     resource_id: str | None = None
+    user: str | None = None
+    is_snapshot: bool = False
+    remember: bool = True
     title: str | None = None
     metadata: Json = field(default_factory=dict)
     created_at: datetime | None = None
@@ -82,10 +91,20 @@ def a_text(value: Any, what: str) -> str:
     return "" if value is None else str(value)
 
 
+def a_keyword(value: Any, what: str) -> str:
+    """One of a format's fixed words, however it was typed."""
+    return unicodedata.normalize("NFKC", a_text(value, what)).strip().strip(".:").lower()
+
+
+def a_flag(value: Any, what: str) -> bool:
+    """Null counts as false. A spreadsheet or a database may have turned it into text or 0 and 1."""
+    if (word := a_keyword(value, what)) not in _FLAGS:
+        raise InvalidInputError(f"{what} must be true or false, not {value!a:.60}.")
+    return _FLAGS[word]
+
+
 def a_role(value: Any) -> str:
-    if not (
-        role := unicodedata.normalize("NFKC", a_text(value, "The role")).strip().strip(".:").lower()
-    ):
+    if not (role := a_keyword(value, "The role")):
         raise InvalidInputError("The message has no role.")
     return _ROLES.get(role, role)
 

@@ -19,6 +19,8 @@ from omstore.transfer.reading import (
     wrapped_in,
 )
 from omstore.transfer.sessions import Sessions
+from omstore.transfer.users import Users
+from omstore.transfer.workload import ExportWorkload
 from omstore.transfer.writer import Writer
 from omstore.values.codec import Json
 
@@ -30,8 +32,9 @@ class FileImport:
     broken: How many were no JSON.
     """
 
-    def __init__(self, name: str, writer: Writer, sessions: Sessions) -> None:
-        self._name, self._writer, self._sessions = name, writer, sessions
+    def __init__(self, name: str, writer: Writer, sessions: Sessions, users: Users) -> None:
+        self._name, self._writer, self._sessions, self._users = name, writer, sessions, users
+        self._workload = ExportWorkload()
         self._restore = Restore(writer.tenant, writer.problem)
         self._log: SessionLog | None = None
         self._loose: list[tuple[str, Json]] = []
@@ -58,6 +61,8 @@ class FileImport:
         self._restore.finish(f"{self._name}, at its end")
         self._writer.added += self._restore.added
         self._writer.unchanged += self._restore.unchanged
+        if self._restore.added["message"]:
+            self._writer.tokens_to_observe += self._workload.tokens()
 
     def _attempt(self, place: str, value: Any) -> None:
         self._writer.attempt(f"{self._name}, {place}", partial(self._take, place, value))
@@ -66,8 +71,7 @@ class FileImport:
         position, fields = f"{self._name}, {place}", as_record(value)
         if self._restore.is_open or starts_an_export(fields):
             self.is_recognized = True
-            self._writer.formats.add("omstore")
-            return self._restore.take(position, fields)
+            return self._take_exported(position, fields)
         self._log = self._log or log_starting_with(fields, self._name)
         if self._log:
             self.is_recognized = True
@@ -88,8 +92,19 @@ class FileImport:
             self._attempt(f"{place}, item {number}", each)
         return None
 
+    def _take_exported(self, position: str, record: Json) -> None:
+        self._writer.formats.add("omstore")
+        problems = self._writer.problem_count
+        self._restore.take(position, record)
+        if self._writer.problem_count == problems:
+            self._workload.take(record)
+
     def _add(self, position: str, conversation: Conversation) -> None:
         self.is_recognized = True
+        if self._users.is_copy(conversation):
+            self._writer.skipped["shared copies of chats"] += 1
+            return
+        conversation.resource_id = self._users.resource_of(conversation)
         self._writer.add(position, conversation)
 
     def _gather_loose(self) -> None:

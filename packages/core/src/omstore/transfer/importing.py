@@ -16,6 +16,7 @@ from omstore.transfer.formats.mastra import MastraImport
 from omstore.transfer.json_stream import starts_like_json
 from omstore.transfer.reading import records_in
 from omstore.transfer.sessions import Sessions
+from omstore.transfer.users import Users
 from omstore.transfer.writer import ImportReport, Writer
 
 Progress = Callable[[int, int], object]
@@ -26,6 +27,7 @@ def import_history(
     source: str | os.PathLike[str],
     *,
     resource_id: str = "imported",
+    by_user: bool = False,
     on_progress: Progress = lambda done, total: None,
     parallel: bool = False,
 ) -> ImportReport:
@@ -37,14 +39,17 @@ def import_history(
     Args:
         memory: None makes it a dry run, which reads and checks everything.
         resource_id: Whose history it is, where the format does not say.
+        by_user: Gives each user in an export of Open WebUI or Claude a resource, named by their id.
         on_progress: Is called with the number of bytes read, and their total.
         parallel: Whether a second Python process may parse a large file, which is quicker.
 
     Returns:
-        What was added, what was there already, what was left out on purpose, and the problems.
+        What was added, what was there already, what was left out on purpose, the problems, and
+        how many tokens the Observer will read.
 
     Raises:
-        InvalidInputError: If the source cannot be opened, or holds no JSON file.
+        InvalidInputError: If the source cannot be opened, holds no JSON file, or holds several
+            users and `by_user` is not set. Nothing is written then.
     """
     writer = Writer(memory._tenant if memory else None, resource_id)
     if not isinstance(source, str | os.PathLike):
@@ -53,12 +58,14 @@ def import_history(
         with mastra_tables.postgres_tables(str(source)) as tables:
             MastraImport(tables, writer).run()
     else:
-        _import_path(Path(source), writer, on_progress, parallel)
+        _import_path(Path(source), writer, Users(by_user), on_progress, parallel)
     writer.finish()
     return writer.report()
 
 
-def _import_path(path: Path, writer: Writer, on_progress: Progress, parallel: bool) -> None:
+def _import_path(
+    path: Path, writer: Writer, users: Users, on_progress: Progress, parallel: bool
+) -> None:
     with ExitStack() as stack:
         try:
             parts = parts_of(path, stack, writer.skipped)
@@ -76,17 +83,24 @@ def _import_path(path: Path, writer: Writer, on_progress: Progress, parallel: bo
             raise InvalidInputError(
                 "This is an SQL dump. Load it into PostgreSQL, and import that URL."
             )
-        return _import_files(path, parts, writer, on_progress, parallel)
+        users.check(parts)
+        return _import_files(path, parts, writer, users, on_progress, parallel)
 
 
 def _import_files(
-    path: Path, parts: list[Part], writer: Writer, on_progress: Progress, parallel: bool
+    path: Path,
+    parts: list[Part],
+    writer: Writer,
+    users: Users,
+    on_progress: Progress,
+    parallel: bool,
 ) -> None:
     sessions = Sessions(writer)
     unread: list[tuple[Part, bool]] = []
     done, total = 0, sum(part.size for part in parts)
     for part in parts:
-        file, earlier_problems = FileImport(part.name, writer, sessions), writer.problem_count
+        file = FileImport(part.name, writer, sessions, users)
+        earlier_problems = writer.problem_count
         try:
             if is_compressed(part):
                 writer.problem(part.name, "The file is compressed. Unpack it, and import that.")

@@ -58,7 +58,7 @@ def conversation_in(value: Any) -> Conversation | None:
             "OpenAI's API lists items in either order, and this page does not say which. "
             'Ask for them with order="asc", and save the list in its field "data".'
         )
-    return read(record) if (read := _reader_of(record)) else None
+    return read(record) if (read := reader_of(record)) else None
 
 
 def wrapped_in(record: Json) -> list[Any]:
@@ -68,7 +68,7 @@ def wrapped_in(record: Json) -> list[Any]:
     ]
 
 
-def _reader_of(record: Json) -> Callable[[Json], Conversation] | None:
+def reader_of(record: Json) -> Callable[[Json], Conversation] | None:
     if "mapping" in record:
         return chatgpt.read
     if "chat_messages" in record:
@@ -87,7 +87,7 @@ def _conversations_listed_in(record: Json) -> list[Any]:
 def _is_wrapped(item: Any) -> bool:
     if not isinstance(item, dict) or chat.is_message(item):
         return False
-    return bool(_reader_of(item) or log_starting_with(item, ""))
+    return bool(reader_of(item) or log_starting_with(item, ""))
 
 
 def _lists_in(record: Json) -> list[list[Any]]:

@@ -1,6 +1,7 @@
 """Passes the messages of coding agents' logs to the writer as their lines are read."""
 
-from omstore.errors import InvalidInputError
+from omstore.errors import ConflictError, InvalidInputError
+from omstore.transfer.conversation import Conversation
 from omstore.transfer.formats.session import SessionLog, Titles
 from omstore.transfer.writer import Writer
 
@@ -11,17 +12,34 @@ class Sessions:
     def __init__(self, writer: Writer) -> None:
         self._writer = writer
         self._thread_ids: dict[str | None, str] = {}
+        self._private: set[str | None] = set()
+        self._refused: set[str | None] = set()
         self._titles = Titles()
         self.has_any = False
 
     def take(self, log: SessionLog, position: str, line: object) -> None:
         if not isinstance(line, dict):
             raise InvalidInputError(f"The line must be an object, not {type(line).__name__}.")
-        if not (turns := list(log.read(line))):
+        turns, session = list(log.read(line)), log.session
+        if session.id in self._refused:
             return
-        if log.session.id not in self._thread_ids:
-            self._thread_ids[log.session.id] = self._writer.begin(log.session)
-        self._writer.extend(self._thread_ids[log.session.id], [(position, it) for it in turns])
+        if session.id in self._thread_ids:
+            # A session's memory can be switched off while it runs.
+            if not (session.remember or session.id in self._private):
+                self._begin(session)
+        elif turns:
+            self._begin(session)
+        if turns:
+            self._writer.extend(self._thread_ids[session.id], [(position, it) for it in turns])
+
+    def _begin(self, session: Conversation) -> None:
+        try:
+            self._thread_ids[session.id] = self._writer.begin(session)
+        except ConflictError:
+            self._refused.add(session.id)
+            raise
+        if not session.remember:
+            self._private.add(session.id)
 
     def end_file(self, log: SessionLog) -> None:
         log.finish()

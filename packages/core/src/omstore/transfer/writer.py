@@ -1,8 +1,9 @@
 """Stores imported conversations in large commits, and accounts for every record."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from omstore.db.resource import Resource
 from omstore.db.resource_status import ResourceTransaction
@@ -13,8 +14,9 @@ from omstore.models.conversations import UNDATED
 from omstore.models.parts import is_plain_text
 from omstore.records import appending, threads
 from omstore.records.encoding import EncodedMessage, ThreadRef, check_call
-from omstore.transfer.conversation import REVISED, Conversation, Turn
+from omstore.transfer.conversation import OBSERVED, REVISED, Conversation, Turn
 from omstore.transfer.thread_ids import ThreadIds
+from omstore.transfer.workload import tokens_to_observe
 from omstore.values.checks import check_id
 from omstore.values.codec import MAX_BYTES, check_value, content_size
 from omstore.values.times import to_iso, utc_now
@@ -43,6 +45,8 @@ class ImportReport(Model):
         unchanged: What was there already.
         skipped: What was left out on purpose, by reason.
         problems: The first 1,000 of `problem_count`.
+        private_threads: How many conversations their source marks as not to be remembered.
+        tokens_to_observe: About how much of what was added the Observer's model will read.
     """
 
     formats: list[str]
@@ -51,6 +55,14 @@ class ImportReport(Model):
     skipped: dict[str, int]
     problems: list[Problem]
     problem_count: int
+    private_threads: int
+    tokens_to_observe: int
+
+
+class _Queued(NamedTuple):
+    position: str
+    message: EncodedMessage
+    tokens_to_observe: int
 
 
 class Writer:
@@ -64,15 +76,18 @@ class Writer:
         self.skipped: Counter[str] = Counter()
         self._problems: list[Problem] = []
         self.problem_count = 0
-        self._resource = Resource(tenant, resource_id) if tenant else None
-        self._thread_ids = ThreadIds(resource_id, self._resource)
+        self.tokens_to_observe = 0
+        self._resource = self._resource_of(resource_id)
+        self._thread_ids: dict[str, ThreadIds] = {}
+        self._private: set[str] = set()
         self._owner = resource_id
-        self._batch: list[tuple[str, EncodedMessage]] = []
+        self._batch: list[_Queued] = []
         self._revised: set[str] = set()
         self._details: dict[str, dict[str, object]] = {}
         self._characters = 0
         self._last_said: dict[str, datetime] = {}
-        self._created: list[str] = []
+        self._created: dict[str, list[str]] = defaultdict(list)
+        """The ids of the new threads, by resource."""
         self._is_in_order = True
 
     def report(self) -> ImportReport:
@@ -83,6 +98,8 @@ class Writer:
             skipped=dict(+self.skipped),
             problems=self._problems,
             problem_count=self.problem_count,
+            private_threads=len(self._private),
+            tokens_to_observe=self.tokens_to_observe,
         )
 
     def count(self, type: str, is_new: bool, number: int = 1) -> None:
@@ -114,12 +131,25 @@ class Writer:
             self.skipped["empty conversations"] += not conversation.faults
             return
         placed = [(f"{position}, {place}", message) for place, message in conversation.messages]
-        self.extend(self.begin(conversation), placed)
+        self.extend(self.begin(conversation), placed, conversation.resource_id)
 
     def begin(self, conversation: Conversation) -> str:
-        """Returns the id of its thread, which is created with the first message."""
-        thread_id = self._thread_ids.of(conversation)
+        """Returns the id of its thread, which is created with the first message.
+
+        Raises:
+            ConflictError: If it must not be remembered, and is stored as a thread that is.
+        """
+        owner = check_id(conversation.resource_id or self.resource_id, "The user's id")
+        self._switch_to(owner)
+        if owner not in self._thread_ids:
+            self._thread_ids[owner] = ThreadIds(owner, self._resource_of(owner))
+        thread_id = self._thread_ids[owner].of(conversation)
         details = _details(conversation)
+        if not conversation.remember:
+            self._refuse_if_remembered(owner, thread_id)
+            self._private.add(thread_id)
+        if thread_id in self._private:
+            details["private"] = True
         if thread_id not in self._details:
             self.count("thread", True)  # Corrected later, if it turns out to exist.
         self._details[thread_id] = details
@@ -127,10 +157,12 @@ class Writer:
             self._last_said[thread_id] = conversation.created_at
         return thread_id
 
-    def extend(self, thread_id: str, messages: Sequence[tuple[str, Turn]]) -> None:
+    def extend(
+        self, thread_id: str, messages: Sequence[tuple[str, Turn]], owner: str | None = None
+    ) -> None:
         if said := messages[-1][1].get("created_at"):
             self._last_said[thread_id] = said
-        self.add_messages(self.resource_id, thread_id, messages)
+        self.add_messages(owner or self.resource_id, thread_id, messages)
 
     def give_title(self, thread_id: str, title: str) -> None:
         """Unless the thread has a title that omstore did not generate."""
@@ -159,9 +191,7 @@ class Writer:
     def add_messages(
         self, owner: str, thread_id: str, messages: Sequence[tuple[str, Turn]]
     ) -> None:
-        if owner != self._owner:
-            self.flush()
-            self._owner = owner
+        self._switch_to(owner)
         now, thread_ref = self._now(), ThreadRef.of(owner, thread_id)
         for position, message in messages:
             if message.get("created_at") is None:
@@ -179,7 +209,8 @@ class Writer:
             except RecursionError:
                 self.problem(position, _TOO_DEEP)
                 continue
-            self._batch.append((position, each))
+            tokens = tokens_to_observe(each.role, message["parts"], each.tokens)
+            self._batch.append(_Queued(position, each, 0 if message.get(OBSERVED) else tokens))
             if message.get(REVISED):
                 self._revised.add(each.id_key)
             self._characters += len(each.body)
@@ -190,7 +221,7 @@ class Writer:
         batch, self._batch, self._characters = self._batch, [], 0
         self._store(batch)
         self._revised.clear()
-        for thread_id in {each.thread_id for _, each in batch} & self._details.keys():
+        for thread_id in {each.message.thread_id for each in batch} & self._details.keys():
             del self._details[thread_id]
             if self.tenant:
                 self.added["thread"] -= 1
@@ -199,29 +230,56 @@ class Writer:
     def finish(self) -> None:
         """List the new threads by when they were last spoken in, whatever the file's order."""
         self.added["thread"] -= len(self._details)  # None of their messages could be stored.
-        by_time = sorted(self._created, key=self._last_said.__getitem__)
-        if self._resource and not (self._is_in_order and by_time == self._created):
-            threads.reorder(self._resource, by_time)
+        for owner, created in self._created.items():
+            by_time = sorted(created, key=self._last_said.__getitem__)
+            if self.tenant and not (self._is_in_order and by_time == created):
+                threads.reorder(Resource(self.tenant, owner), by_time)
 
-    def _store(self, batch: list[tuple[str, EncodedMessage]]) -> None:
+    def _resource_of(self, owner: str) -> Resource | None:
+        return Resource(self.tenant, owner) if self.tenant else None
+
+    def _switch_to(self, owner: str) -> None:
+        """A batch holds the messages of one resource."""
+        if owner != self._owner:
+            self.flush()
+            self._owner = owner
+
+    def _refuse_if_remembered(self, owner: str, thread_id: str) -> None:
+        resource, key = self._resource_of(owner), threads.thread_key(thread_id)
+        stored = resource.read(lambda tx: threads.load(tx, key)) if resource else None
+        if stored and stored.remember:
+            raise ConflictError(
+                f"It is marked as not to be remembered, but the thread {thread_id} was stored "
+                "without that mark. Nothing more is added to it. Delete the thread to forget it."
+            )
+
+    def _store(self, batch: list[_Queued]) -> None:
         if self.tenant is None or not batch:
-            return self.count("message", True, len(batch))
-        resource, encoded = Resource(self.tenant, self._owner), [each for _, each in batch]
+            return self._count_added(batch)
+        resource, encoded = Resource(self.tenant, self._owner), [each.message for each in batch]
         try:
             outcome = appending.append(resource, encoded, self._now(), details=self._details)
         except _REFUSALS as error:
             if len(batch) == 1:
                 if isinstance(error, ConflictError) and encoded[0].id_key in self._revised:
                     return self.count("message", False)
-                return self.problem(batch[0][0], str(error))
+                return self.problem(batch[0].position, str(error))
             self._store(batch[: len(batch) // 2])
             return self._store(batch[len(batch) // 2 :])
         for thread_id in outcome.new_threads:
             self._details.pop(thread_id, None)
             if thread_id in self._last_said:
-                self._created.append(thread_id)
-        self.count("message", True, outcome.added)
+                self._created[self._owner].append(thread_id)
+        last_before = outcome.counters.seq - outcome.added
+        by_seq = {seq: each for (seq, _), each in zip(outcome.rows, batch, strict=True)}
+        self._count_added([each for seq, each in by_seq.items() if seq > last_before])
         return self.count("message", False, len(batch) - outcome.added)
+
+    def _count_added(self, added: list[_Queued]) -> None:
+        self.count("message", True, len(added))
+        self.tokens_to_observe += sum(
+            each.tokens_to_observe for each in added if each.message.thread_id not in self._private
+        )
 
     def _now(self) -> datetime:
         return self.tenant.now() if self.tenant else utc_now()

@@ -9,6 +9,8 @@ from omstore.models.parts import call_in, text_of, text_part
 from omstore.transfer.conversation import (
     Conversation,
     Turn,
+    a_flag,
+    a_keyword,
     a_list,
     a_message,
     a_role,
@@ -34,6 +36,7 @@ def read(record: Json) -> Conversation:
         id=a_text(record.get("conversation_id") or record.get("id"), "id") or None,
         title=a_text(record.get("title"), "title") or None,
         created_at=a_time(record.get("create_time")),
+        remember=not _is_private(record),
     )
     nodes = {
         id: an_object(node, "A node")
@@ -48,6 +51,11 @@ def read(record: Json) -> Conversation:
         if nodes[id].get("message"):
             conversation.read(f"message {id}", _message, conversation, id, nodes[id]["message"])
     return conversation
+
+
+def _is_private(record: Json) -> bool:
+    flags = (a_flag(record.get(name), name) for name in ("is_do_not_remember", "is_temporary_chat"))
+    return any(flags) or a_keyword(record.get("memory_scope"), "memory_scope") == "global_disabled"
 
 
 def _newest_leaf(nodes: dict[str, Json], parents: dict[str, str | None]) -> str | None:

@@ -8,6 +8,7 @@ from omstore.models.parts import text_of, text_part
 from omstore.transfer.conversation import (
     Conversation,
     Turn,
+    a_flag,
     a_list,
     a_role,
     a_text,
@@ -31,6 +32,8 @@ def read(record: Json) -> Conversation:
         id=a_text(record.get("uuid"), "uuid") or None,
         title=a_text(record.get("name"), "name") or None,
         created_at=a_time(record.get("created_at")),
+        user=user_of(record),
+        remember=not a_flag(record.get("is_temporary"), "is_temporary"),  # An incognito chat.
     )
     raws = list(enumerate(a_list(record["chat_messages"], "chat_messages"), 1))
     shown = _newest_branch(raws)
@@ -38,6 +41,12 @@ def read(record: Json) -> Conversation:
     for number, raw in shown:
         conversation.read(f"message {number}", _messages, conversation, number, raw)
     return conversation
+
+
+def user_of(record: Json) -> str | None:
+    """An organization's export holds the conversations of all its accounts."""
+    account = record.get("account")
+    return a_text(account.get("uuid") if isinstance(account, dict) else account, "account") or None
 
 
 def _newest_branch(raws: list[tuple[int, Any]]) -> list[tuple[int, Any]]:

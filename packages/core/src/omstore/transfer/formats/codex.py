@@ -16,6 +16,7 @@ from omstore.models.parts import text_in, text_of
 from omstore.transfer.conversation import (
     Conversation,
     Turn,
+    a_keyword,
     a_list,
     a_message,
     a_role,
@@ -118,6 +119,7 @@ class CodexLog(SessionLog):
             id=a_text(header.get("id"), "id") or self.session.id,
             metadata={name: a_text(value, name) for name, value in details.items() if value},
             created_at=a_time(header.get("timestamp")),
+            remember=a_keyword(header.get("memory_mode"), "memory_mode") != "disabled",
         )
 
     def _message(self, role: str, content: Any, is_event: bool) -> list[Turn]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -9,11 +10,11 @@ from typing import Any
 from omstore.db.resource import Resource
 from omstore.errors import InvalidInputError
 from omstore.memories.working import WorkingMemory
-from omstore.models.conversations import Message
 from omstore.models.options import Options
 from omstore.models.parts import text_part
 from omstore.transfer.adoption import Foreign, adopt
 from omstore.transfer.conversation import (
+    OBSERVED,
     Conversation,
     Turn,
     a_list,
@@ -27,21 +28,30 @@ from omstore.transfer.formats.mastra_tables import Tables, json_in
 from omstore.transfer.writer import Writer
 from omstore.values.codec import Json, encode
 
+Covers = Callable[[str, str, datetime | None], bool]
+"""Takes a message's thread, id and time, and tells whether Mastra has observed it."""
+
 
 class MastraImport:
     def __init__(self, tables: Tables, writer: Writer) -> None:
         self._tables, self._writer = tables, writer
         self._threads: dict[str, Conversation] = {}
         self._observed_until: dict[str, datetime] = {}
+        self._coverage: dict[tuple[str, str | None], Covers] = {}
+        """By resource and, where the notes are a thread's, by thread."""
 
     def run(self) -> None:
         self._each("threads", self._thread)
-        self._each("messages", self._message, by_time=True)
-        self._writer.flush()
-        self._each("resources", self._resource)
         scopes: dict[str, list[Json]] = defaultdict(list)
         for row in self._tables.rows("observational_memory"):
             scopes[str(row.get("lookupKey"))].append(row)
+        for rows in scopes.values():
+            with suppress(InvalidInputError):  # It is reported with the observations, below.
+                newest = _generations(rows)[-1]
+                self._coverage[_scope_of(newest)] = self._covers(newest, rows)
+        self._each("messages", self._message, by_time=True)
+        self._writer.flush()
+        self._each("resources", self._resource)
         for key, rows in scopes.items():
             self._writer.attempt(
                 f"mastra_observational_memory {key}", partial(self._observations, rows)
@@ -78,10 +88,15 @@ class MastraImport:
     def _message(self, position: str, row: Json) -> None:
         if (thread := self._threads.get(a_text(row.get("thread_id"), "thread_id"))) is None:
             raise InvalidInputError("Its thread is missing, or could not be imported.")
-        messages = [(position, message) for message in _messages(row)]
+        owner, thread_id = str(thread.resource_id), str(thread.id)
+        covers = self._coverage.get((owner, None)) or self._coverage.get((owner, thread_id))
+        messages = [
+            (position, {**it, OBSERVED: covers and covers(thread_id, it["id"], it["created_at"])})
+            for it in _messages(row)
+        ]
         if not messages:
             self._writer.skipped["bookkeeping messages"] += 1
-        self._writer.add_messages(str(thread.resource_id), str(thread.id), messages)
+        self._writer.add_messages(owner, thread_id, messages)
 
     def _resource(self, position: str, row: Json) -> None:
         self._working_memory(a_text(row.get("id"), "id"), row.get("workingMemory"), None)
@@ -102,23 +117,24 @@ class MastraImport:
                 working.set(resource_id, value, thread_id=thread_id)
         self._writer.count("working_memory", is_new)
 
-    def _observations(self, rows: list[Json]) -> None:
-        # A race in Mastra can leave two rows for one generation. The one in use was written last.
-        rows.sort(key=lambda row: (not row.get("supersededBy"), _seconds(row.get("updatedAt"))))
-        by_number = {int(_seconds(row.get("generationCount"))): row for row in rows}
-        self._writer.skipped["duplicated generations"] += len(rows) - len(by_number)
-        newest = by_number[max(by_number)]
-        thread_id = (
-            a_text(newest.get("threadId"), "threadId") if newest.get("scope") == "thread" else None
-        )
+    def _covers(self, newest: Json, rows: list[Json]) -> Covers:
+        _, own_thread = _scope_of(newest)
         until = a_time(newest.get("lastObservedAt"))
         listed = (json_in(row.get("observedMessageIds"), "observedMessageIds") for row in rows)
         ids = {a_text(id, "An id") for each in listed for id in a_list(each, "observedMessageIds")}
 
-        def is_observed(message: Message) -> bool:
-            last = until if thread_id else self._observed_until.get(message.thread_id, until)
-            return message.id.partition("#")[0] in ids or bool(last and message.created_at <= last)
+        def covers(thread_id: str, message_id: str, at: datetime | None) -> bool:
+            last = until if own_thread else self._observed_until.get(thread_id, until)
+            return message_id.partition("#")[0] in ids or bool(last and at and at <= last)
 
+        return covers
+
+    def _observations(self, rows: list[Json]) -> None:
+        generations = _generations(rows)
+        self._writer.skipped["duplicated generations"] += len(rows) - len(generations)
+        newest = generations[-1]
+        owner, thread_id = _scope_of(newest)
+        covers = self._covers(newest, rows)
         chunks = a_list(
             json_in(newest.get("bufferedObservationChunks"), "The buffer"), "The buffer"
         )
@@ -133,15 +149,29 @@ class MastraImport:
                     a_text(row.get("activeObservations"), "activeObservations"),
                     a_time(row.get("createdAt")),
                 )
-                for _, row in sorted(by_number.items())
+                for row in generations
             ],
             "\n".join(a_text(text, "A buffer") for text in buffered if text),
             a_text(newest.get("bufferedReflection"), "bufferedReflection"),
-            is_observed,
+            lambda message: covers(message.thread_id, message.id, message.created_at),
         )
-        tenant, owner = self._writer.tenant, a_text(newest.get("resourceId"), "resourceId")
+        tenant = self._writer.tenant
         is_new = adopt(Resource(tenant, owner), foreign) if tenant else True
-        self._writer.count("generation", is_new, len(by_number))
+        self._writer.count("generation", is_new, len(generations))
+
+
+def _generations(rows: list[Json]) -> list[Json]:
+    """One row for each generation of a scope, oldest first."""
+    # A race in Mastra can leave two rows for one generation. The one in use was written last.
+    rows.sort(key=lambda row: (not row.get("supersededBy"), _seconds(row.get("updatedAt"))))
+    by_number = {int(_seconds(row.get("generationCount"))): row for row in rows}
+    return [by_number[number] for number in sorted(by_number)]
+
+
+def _scope_of(row: Json) -> tuple[str, str | None]:
+    is_of_thread = row.get("scope") == "thread"
+    thread_id = a_text(row.get("threadId"), "threadId") if is_of_thread else None
+    return a_text(row.get("resourceId"), "resourceId"), thread_id
 
 
 def _seconds(value: Any) -> float:

@@ -32,6 +32,8 @@ _DETAILS = re.compile(
 _ATTRIBUTE = re.compile(r'\b(\w+)="([^"]*)"')
 _THINKING = re.compile(r"\s*<think>(.*?)</think>\s*", re.DOTALL)
 _QUOTE_MARK = re.compile(r"^> ?", re.MULTILINE)
+# Sharing a chat stores a copy of it, whose user_id is made from the chat's id.
+_SNAPSHOT_OWNER = re.compile(r"shared(?:-|$)")
 
 
 def is_chat(record: Json) -> bool:
@@ -50,9 +52,11 @@ def read(record: Json) -> Conversation:
         id=a_text(record.get("id") or chat.get("id"), "id") or None,
         title=a_text(record.get("title") or chat.get("title"), "title") or None,
         created_at=a_time(record.get("created_at") or chat.get("timestamp")),
+        user=user_of(record),
     )
     if owner := a_text(record.get("user_id"), "user_id"):
         conversation.metadata["user_id"] = owner
+        conversation.is_snapshot = bool(_SNAPSHOT_OWNER.match(owner))
     settings = an_object(chat.get("params"), "params")
     conversation.skipped["system prompts"] += bool(settings.get("system"))
     history = an_object(chat.get("history"), "history")
@@ -74,6 +78,11 @@ def read(record: Json) -> Conversation:
     for id, raw in shown:
         conversation.read(f"message {id}", _messages, conversation, id, raw)
     return conversation
+
+
+def user_of(record: Json) -> str | None:
+    owner = a_text(record.get("user_id"), "user_id").strip()
+    return owner if owner and not _SNAPSHOT_OWNER.match(owner) else None
 
 
 def _messages(conversation: Conversation, id: str, raw: Any) -> Iterator[Turn]:
