@@ -8,6 +8,7 @@ from omstore.aio.memory import AsyncMemory, synchronous
 from omstore.chat import Chat
 from omstore.errors import ConfigError
 from omstore.memory import Memory
+from omstore.recall.redaction import Redaction
 from omstore.tools import Tool
 
 R = TypeVar("R")
@@ -67,6 +68,14 @@ class RunScope(Generic[R]):
             )
             .values()
         )
+
+
+def redaction_of(memory: Memory | AsyncMemory) -> Redaction:
+    """Returns what takes secrets out of remembered text, for an adapter that gives it to a model.
+
+    `Memory.recall` is exact, so pass each of its hits through `redaction_of(memory).hit`.
+    """
+    return synchronous(memory)._searcher.redaction
 
 
 def _read(given: FromRun[R], run: R) -> str | None:

@@ -153,14 +153,15 @@ class Chat:
     def context(
         self, *, system: str | None = None, max_tokens: int | None = None, query: str | None = None
     ) -> Context:
-        """Returns the notes and the latest messages. It never waits for a model.
+        """Returns the notes, the latest messages and what is recalled. It never waits for a model.
 
-            chat.context(system="Be brief.", query=question).to_openai(cache=True)
+            chat.context(system="Be brief.").to_openai()
 
         Args:
             system: Your instructions, which count towards the limit.
             max_tokens: By default a quarter more than the two thresholds together.
-            query: Adds the earlier messages that best match it.
+            query: What to recall earlier messages for. None is the thread's latest user message,
+                and "" recalls nothing.
 
         Raises:
             LimitError: If `system` leaves no room for the start of the user's latest request.

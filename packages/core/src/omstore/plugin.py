@@ -28,7 +28,7 @@ from omstore.values.names import digest, tenant_name
 
 if TYPE_CHECKING:
     from omstore.access import Tokens, check_exposure, is_loopback
-    from omstore.adapters import RunScope
+    from omstore.adapters import RunScope, redaction_of
     from omstore.aio.memory import synchronous
     from omstore.cli.options import store_url, with_config
     from omstore.context.context import layout_of
@@ -52,6 +52,7 @@ if TYPE_CHECKING:
     from omstore.message_formats.envelopes import pack_original, unpack_original
     from omstore.message_formats.incoming import read_message
     from omstore.message_formats.thinking import RequestPrefix, bound_to
+    from omstore.models.notation import speaker_for
     from omstore.models.parts import call_in, describe, result_in, text_in
     from omstore.process.cache import Cache
     from omstore.values.vectors import pack_vector, unpack_vector
@@ -116,8 +117,10 @@ __all__ = [
     "pack_original",
     "pack_vector",
     "read_message",
+    "redaction_of",
     "result_in",
     "sendable",
+    "speaker_for",
     "store_url",
     "synchronous",
     "tenant_name",
@@ -131,7 +134,7 @@ __all__ = [
 # Listing the plugins imports this module, so only those who use these pay for importing them.
 _LAZY = {
     "access": "Tokens check_exposure is_loopback",
-    "adapters": "RunScope",
+    "adapters": "RunScope redaction_of",
     "aio.memory": "synchronous",
     "cli.options": "store_url with_config",
     "context.context": "layout_of",
@@ -149,6 +152,7 @@ _LAZY = {
     "message_formats.envelopes": "pack_original unpack_original",
     "message_formats.incoming": "read_message",
     "message_formats.thinking": "RequestPrefix bound_to",
+    "models.notation": "speaker_for",
     "models.parts": "call_in describe result_in text_in",
     "process.cache": "Cache",
     "values.vectors": "pack_vector unpack_vector",

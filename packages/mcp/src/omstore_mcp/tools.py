@@ -8,6 +8,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import Field
 
 from omstore import Chat, Hit, Memory, Message, NotFoundError
+from omstore.plugin import redaction_of, speaker_for
 
 Json = dict[str, Any]
 Limit = Annotated[int, Field(ge=1, le=200)]
@@ -20,6 +21,7 @@ class Tools:
 
     def __init__(self, memory: Memory, resource_id: str) -> None:
         self._memory, self._resource = memory, resource_id
+        self._redaction = redaction_of(memory)
         self.standard = memory.tools(resource_id)
         # A thread's id is unique in its tenant, and is as short as a resource's.
         self._thread = "mcp-" + hashlib.sha256(resource_id.encode()).hexdigest()[:32]
@@ -46,28 +48,30 @@ class Tools:
         hits = self._memory.recall(
             query, resource_id=self._resource, limit=limit, after=after, before=before
         )
-        return {"results": [self._quoted_hit(hit) for hit in hits]}
+        return {"results": [self._quoted_hit(self._redaction.hit(hit)) for hit in hits]}
 
     def read_messages(self, reference: str, page: int = 1) -> str:
         return self._run("read_messages", reference=reference, page=page)
 
     def read_notes(self, query: str = "", limit: Limit = 50) -> Json:
         """Read the latest facts and notes, or those that match a query, and the working memory."""
-        memory, resource = self._memory, self._resource
+        memory, resource, redact = self._memory, self._resource, self._redaction.text
         if query:
             hits = memory.recall(query, resource_id=resource, thread_id=self._thread, limit=limit)
-            facts = [self._quoted(hit.message, hit.text) for hit in hits]
+            facts = [self._quoted(hit.message, redact(hit.text)) for hit in hits]
             # Up to as many again may be notes on those facts, which are left out below.
             notes = memory.notes.search(query, resource_id=resource, limit=2 * limit)
         else:
             messages = self._chat.messages(limit=limit)
-            facts = [self._quoted(message, message.text) for message in reversed(messages)]
+            facts = [self._quoted(each, redact(each.text)) for each in reversed(messages)]
             notes = memory.notes.list(resource)[::-1]
         others = [note for note in notes if note.thread_id != self._thread][:limit]
         return {
             "facts": facts,
-            "notes": [{"id": n.id, "date": n.date.isoformat(), "text": n.text} for n in others],
-            "working_memory": memory.working.get(resource),
+            "notes": [
+                {"id": n.id, "date": n.date.isoformat(), "text": redact(n.text)} for n in others
+            ],
+            "working_memory": self._redaction.value(memory.working.get(resource)),
         }
 
     def forget(self, id: str) -> Json:
@@ -103,7 +107,9 @@ class Tools:
     def _quoted(self, message: Message, text: str) -> Json:
         is_fact = message.thread_id == self._thread
         return {
-            **({"id": message.id} if is_fact else {"speaker": message.name or message.role}),
+            **(
+                {"id": message.id} if is_fact else {"speaker": speaker_for(message, self._resource)}
+            ),
             "date": message.created_at.date().isoformat(),
             "text": text if len(text) <= _LONGEST_TEXT else text[:_LONGEST_TEXT] + "…",
         }

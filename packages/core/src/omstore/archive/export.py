@@ -10,7 +10,7 @@ from omstore.records.embedding_space import EmbeddingSpace, stored_space
 from omstore.records.exported_rows import resource_rows, summary_of, tenant_rows
 from omstore.values.codec import Json
 
-FORMAT = 2
+FORMAT = 3
 
 
 def export_records(

@@ -1,6 +1,6 @@
 """Fills a context, the most needed things first, and never beyond its limit."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import partial
 from itertools import filterfalse
 
@@ -8,33 +8,31 @@ from omstore.context import other_threads, recalled
 from omstore.context.context import Context, Origin
 from omstore.context.counting import Counter
 from omstore.context.history import HistoryReader, first_page_span
-from omstore.context.layout import CachedHistory
+from omstore.context.layout import lay_out
 from omstore.context.memory_block import MemoryBlock
 from omstore.context.recent import recent_of
 from omstore.context.report import Report
-from omstore.context.turns import turns
+from omstore.context.turns import has_results, turns
 from omstore.context.window import Window, fit, needed_tokens, opening_tokens
 from omstore.db.resource_status import COUNTER, DELETIONS
 from omstore.errors import LimitError
 from omstore.models.conversations import Message
 from omstore.models.options import Options
-from omstore.models.parts import MESSAGE_TOKENS
+from omstore.models.parts import MESSAGE_TOKENS, count_part_tokens, files_in
 from omstore.recall.search import Searcher
-from omstore.records import messages, standing_notes, threads, working_memory
+from omstore.records import forks, messages, standing_notes, threads, working_memory
 from omstore.records.messages import TimelineEntry
+from omstore.records.note_batches import with_notes
 from omstore.records.observation_log import Generation, ObservationLog
 from omstore.records.observation_state import state_key
 from omstore.records.remembered import without_private
 from omstore.records.settings import SETTINGS, settings_in
 from omstore.records.thread_handle import ThreadHandle
+from omstore.text.noise import without_injected_text
 from omstore.text.tokens import Count
 from omstore.values.codec import encode
 
 _ENTRIES_COUNTED = 5000
-
-
-def default_limit(options: Options) -> int:
-    return max(8000, (options.observe_at_tokens + options.reflect_at_tokens) * 5 // 4)
 
 
 class ContextBuilder:
@@ -79,46 +77,51 @@ class ContextBuilder:
             thread.refuse_if_foreign()
         self._recent = recent_of(thread, self._body.get("created_at"))
         self._is_private = threads.is_private(self._body)
+        self._other_branches = forks.other_branches(tx, thread.key)
         # The Observer passes over a private thread, so no note stands in for any of its messages.
         self._cursor = 0 if self._is_private else self._log.state.cursor
         self.due_through = 0
 
     def build(self, system: str | None, max_tokens: int | None, query: str | None) -> Context:
         """Raises `LimitError` if the system text leaves no room for the user's request."""
-        limit = max_tokens or default_limit(self._options)
+        limit = max_tokens or self._default_limit()
         system_tokens = self._counter.text(system) + MESSAGE_TOKENS if system else 0
         if system_tokens > limit:
             raise LimitError(f"system alone has {system_tokens} tokens; max_tokens is {limit}.")
-        share = recalled.recall_share(self._options, limit - system_tokens) if query else 0
+        recalls = self._first_page if query is None else query
+        share = recalled.recall_share(self._options, limit - system_tokens) if recalls else 0
         report, share = self._with_own_messages(limit, system_tokens, share)
-        block, window = report.block, report.window
-        for_memory = limit - system_tokens - window.tokens
-
         omitted = self._count_dropped(report)
-        omitted += self._add_other_threads(report, for_memory - share - block.tokens)
-        spare = for_memory - share - block.tokens
-        if query and share:
-            self._add_recalled(report, query, min(share + spare, self._options.recall_tokens))
-        else:
-            report.no_recall_reason = "Recall is off, or has no room" if query else "No query given"
-        cached = self._for_cached_layout(report, min(spare, for_memory - block.tokens))
+        omitted += self._find_quotes(report, report.spare - share)
+        quoted = report.block.overhead(other_threads.SECTION) if report.quotes else 0
+        quoted += sum(each.tokens for each in report.quotes)
+        self._keep_earlier(report, report.spare - share - quoted)
+        quotes = self._add_quotes(report, report.spare - share - quoted)
+        self._add_recalled(report, query, share)
 
         return Context._built(
-            Origin(report, cached, partial(self._recent.note_request, self._newest_seq)),
+            lay_out(report.block.sections, report.window.messages, quotes),
+            Origin(report, partial(self._recent.note_request, self._newest_seq)),
             system=system,
-            observations=block.sections.get("observations", ""),
-            memory_text=block.text,
-            messages=window.messages,
-            tokens=system_tokens + block.tokens + window.tokens,
+            observations=report.block.sections.get("observations", ""),
+            tokens=limit - report.spare,
             omitted=omitted,
         )
+
+    def _default_limit(self) -> int:
+        """The files of the latest request come on top, since the user has just asked about them."""
+        thresholds = self._options.observe_at_tokens + self._options.reflect_at_tokens
+        asked = next((body for _, body in self._first_page if body["role"] == "user"), None)
+        files = files_in(asked["parts"]) if asked else ()
+        attached = sum(count_part_tokens(file, self._counter.text) for file in files)
+        return max(8000, thresholds * 5 // 4) + attached
 
     def _with_own_messages(self, limit: int, system_tokens: int, share: int) -> tuple[Report, int]:
         """Fit the notes, the documents and the thread. Also returns what is left of `share`."""
         budget, counter, wanted = limit - system_tokens, self._counter, self._wanted_sections()
         block = self._memory_block(wanted, budget - share)
         reader = HistoryReader(self._tx, self._thread.key, self._cursor, self._options, counter)
-        history = reader.read(self._first_page, budget - share - block.tokens, self._recent)
+        history = reader.read(self._first_page, budget - block.tokens, self._recent)
         request = history.request
         latest = history.latest[-max(self._options.last_messages, 1) :]
         latest_from = latest[0].seq if latest else 0
@@ -131,27 +134,47 @@ class ContextBuilder:
             else:
                 earlier += turn
 
+        considered = {message.seq for turn in candidates for message in turn}
+        room = budget - block.tokens - sum(map(counter.messages, candidates))
+        if room >= 0 and not self._has_more_than(considered):
+            share = min(share, room)
+        elif room < share:
+            # The conversation itself matters more than passages that may match it.
+            share = min(share, budget // 4)
         spare = max(budget - needed_tokens(candidates, request, counter), 0)
         if share + block.tokens > spare:
             share = min(share, spare // 2)
             block = self._memory_block(wanted, spare - share)
         window = fit(candidates, request, budget - share - block.tokens, latest_from, counter)
-        considered = {message.seq for turn in candidates for message in turn}
         report = Report(
             limit, system_tokens, counter, block, wanted, history, considered, earlier, window
         )
         return report, share
 
+    def _has_more_than(self, seqs: Collection[int]) -> bool:
+        """Whether there may be other messages than these to recall."""
+        counter = self._tx.counter()
+        return self._options.scope == "organization" or counter.seq - counter.epoch > len(seqs)
+
     def _wanted_sections(self) -> dict[str, str]:
         om = self._body.get("om", {})
         # A later message overtakes the suggestion.
         is_current = self._newest_seq <= self._cursor
-        return {
-            "observations": self._generation.text if self._generation else "",
+        wanted = {
+            "observations": self._observed_notes(),
             "working_memory": self._working_memory() if self._options.working_memory else "",
             "current_task": om.get("current_task") or "",
             "suggested_response": (om.get("suggested_response") or "") if is_current else "",
         }
+        return {name: self._searcher.redaction.text(text) for name, text in wanted.items()}
+
+    def _observed_notes(self) -> str:
+        if (generation := self._generation) is None:
+            return ""
+        if not self._other_branches or self._log.thread_key:
+            return generation.text
+        batches = self._log.batches(generation.upto, generation.end)
+        return with_notes(generation.base, forks.on_branch(self._tx, self._thread.key, batches))
 
     def _working_memory(self) -> str:
         now = self._thread.resource.tenant.now()
@@ -160,8 +183,10 @@ class ContextBuilder:
         return "\n\n".join(value if isinstance(value, str) else encode(value) for value in values)
 
     def _memory_block(self, wanted: dict[str, str], room: int) -> MemoryBlock:
-        block = MemoryBlock(self._counter.text)
-        block.add_notes(standing_notes.as_text(self._tx), self._generation, room)
+        block, redact = MemoryBlock(self._counter.text), self._searcher.redaction.text
+        standing = redact(standing_notes.as_text(self._tx))
+        patterns = redact(", ".join(self._generation.patterns)) if self._generation else ""
+        block.add_notes(standing, wanted["observations"], patterns, room)
         block.add_within("working_memory", wanted["working_memory"], (room - block.tokens) // 2)
         for section in ("current_task", "suggested_response"):
             block.add_within(section, wanted[section], (room - block.tokens) // 4)
@@ -176,24 +201,35 @@ class ContextBuilder:
             self._make_due(dropped | report.window.cleared)
         return len(dropped)
 
-    def _for_cached_layout(self, report: Report, room: int) -> CachedHistory:
-        """The history and the quotes, arranged so that a new turn only adds to them."""
-        shown = report.window.messages
-        # Dropping an observed message for each new one would miss the cache on every turn. So
-        # those that were the latest at the last swap stay until the next, if there is room.
-        size = self._counter.messages(report.earlier) + opening_tokens(
-            report.earlier, self._counter
-        )
-        if report.earlier and size <= room and self._keeps_earlier(report.window, room - size):
-            shown = sorted([*report.earlier, *shown], key=lambda message: message.seq)
-            room -= size
+    def _keep_earlier(self, report: Report, room: int) -> None:
+        """Keep the messages that were the latest at the last swap until the next, if there is room.
+
+        Dropping an observed message for each new one would miss the cache on every turn.
+        """
+        earlier, window = report.earlier, report.window
+        size = self._counter.messages(earlier)
+        left = room - size - opening_tokens(earlier, self._counter)
+        if earlier and left >= 0 and self._keeps_earlier(window, left):
+            shown = sorted([*earlier, *window.messages], key=lambda message: message.seq)
+            report.window = window._replace(messages=shown, tokens=window.tokens + size)
+            report.considered.update(message.seq for message in earlier)
+            report.earlier = []
+
+    def _add_quotes(self, report: Report, room: int) -> dict[int, str]:
+        """Returns the quotes by the request that each precedes, unless all precede the latest."""
+        if not report.quotes:
+            return {}
+        block, section = report.block, other_threads.SECTION
+        grouped = other_threads.by_request(report.quotes, report.window.messages)
+        more_blocks = max(len(grouped) - 1, 0) * block.overhead_alone(section)
         # Once quotes are left out, each new one pushes out the oldest, far back in the history.
-        if not report.quotes or report.unquoted:
-            return CachedHistory(shown, {})
-        grouped = other_threads.by_request(report.quotes, shown)
-        if (len(grouped) - 1) * report.block.overhead_alone(other_threads.SECTION) > room:
-            return CachedHistory(shown, {})
-        return CachedHistory(shown, {seq: other_threads.listed(it) for seq, it in grouped.items()})
+        if report.unquoted or more_blocks > room or not grouped:
+            grouped, more_blocks = {}, 0
+        else:
+            report.quotes = [each for group in grouped.values() for each in group]
+        size = sum(each.tokens for each in report.quotes) + more_blocks
+        block.add(section, other_threads.listed(report.quotes), size)
+        return {seq: other_threads.listed(group) for seq, group in grouped.items()}
 
     def _keeps_earlier(self, window: Window, spare: int) -> bool:
         """If they must go before the next swap, they go early, when little comes after them."""
@@ -203,29 +239,28 @@ class ContextBuilder:
         lasts_until_swap = window.tokens + spare >= self._options.observe_at_tokens
         return lasts_until_swap or pending < self._options.last_messages
 
-    def _add_other_threads(self, report: Report, room: int) -> int:
+    def _find_quotes(self, report: Report, room: int) -> int:
         """Returns how many more pending messages are left out, of this thread and of others."""
         history, key = report.history, self._thread.key
         timeline, uncounted = self._pending_timeline(report)
-        unread = [it for it in timeline if it.thread_key == key and it.seq not in history.stored]
-        unread = [it for it in unread if it.seq < self._newest_seq]  # Not added meanwhile.
+        timeline = [it for it in timeline if it.seq not in history.stored]
+        unread = [it for it in timeline if it.thread_key == key and it.seq < self._newest_seq]
+        if history.has_more_pending and history.latest:
+            # A fork shares messages that the timeline lists under a relative.
+            of_relatives = (it for it in timeline if it.thread_key in self._other_branches)
+            unread += [it for it in of_relatives if it.seq < history.latest[0].seq]
         others = [] if self._log.thread_key else [it for it in timeline if it.thread_key != key]
-        # A fork shares messages that the timeline lists under another thread.
-        others = [entry for entry in others if entry.seq not in history.stored]
         if redo := self._log.redo():
             shown = {message.seq for message in report.window.messages}
             others += [entry for entry in reversed(redo) if entry.seq not in shown]
+        others = [it for it in others if it.thread_key not in self._other_branches]
         others = without_private(self._tx, others)
 
         zone = settings_in(self._tx, self._options).zone
-        quotes, unquoted = other_threads.quote(self._tx, others, room, report.block, zone)
-        size = sum(each.tokens for each in quotes)
-        report.block.add(other_threads.SECTION, other_threads.listed(quotes), size)
-        report.quotes, report.unread, report.unquoted = (
-            quotes,
-            len(unread),
-            len(unquoted) + uncounted,
+        report.quotes, unquoted = other_threads.quote(
+            self._tx, others, room, report.block, zone, self._searcher.redaction
         )
+        report.unread, report.unquoted = len(unread), len(unquoted) + uncounted
         self._make_due(entry.seq for entry in (*(() if self._is_private else unread), *unquoted))
         return report.unread + report.unquoted
 
@@ -251,8 +286,23 @@ class ContextBuilder:
         is_complete = self._log.thread_key or len(timeline) < _ENTRIES_COUNTED
         return timeline, 0 if is_complete else timeline[-1].seq - cursor - 1
 
-    def _add_recalled(self, report: Report, query: str, room: int) -> None:
-        block, stored = report.block, report.history.stored
+    def _add_recalled(self, report: Report, query: str | None, share: int) -> None:
+        block, stored, request = report.block, report.history.stored, report.history.request
+        asked = request.text if request else ""
+        if not (query := without_injected_text(asked) if query is None else query):
+            report.no_recall_reason = "There is no query"
+            return
+        if not share:
+            report.no_recall_reason = "Recall is off, or has no room"
+            return
+        shown = report.window.messages
+        # A change in what is recalled would miss the cache for a whole tool loop. So recall leaves
+        # the history room to grow, and finds nothing that came after the request.
+        is_in_loop = bool(shown) and has_results(shown[-1])
+        is_tight = share < recalled.recall_share(self._options, report.limit - report.system_tokens)
+        room = share if is_in_loop or is_tight else min(report.spare, self._options.recall_tokens)
+        is_the_request = query in (asked, without_injected_text(asked))
+        last_seq = request.seq if request and is_in_loop and is_the_request else None
         visible = {each.seq for each in report.window.messages if each is stored[each.seq]}
         visible.update(each.message.seq for each in report.quotes if each.is_whole)
         # The whole overhead, so that what is recalled does not depend on the other sections.
@@ -264,6 +314,7 @@ class ContextBuilder:
             log=self._log,
             generation=self._generation,
             visible=visible,
+            last_seq=last_seq,
             shown_notes=block.sections.get("observations", ""),
             tokens=tokens,
             count=self._counter.text,

@@ -7,12 +7,14 @@ from omstore.context.counting import Counter
 from omstore.context.turns import Turn
 from omstore.message_formats.responses import without_ids
 from omstore.models.conversations import Message
+from omstore.models.files import file_name, file_text
 from omstore.models.parts import (
     MESSAGE_TOKENS,
     ToolResult,
     call_in,
     count_part_tokens,
     describe,
+    is_file,
     is_media,
     is_reasoning,
     is_server_call,
@@ -22,6 +24,7 @@ from omstore.models.parts import (
     text_part,
 )
 from omstore.models.references import reference_to
+from omstore.text.tags import escape_imitation
 from omstore.text.tokens import Count
 from omstore.values.codec import Json, encode
 
@@ -198,6 +201,9 @@ def _cut(part: Json, tokens: int, count: Count, hint: str) -> Json:
         room = (tokens - MESSAGE_TOKENS - count(f'{call.name} {{"truncated":""}}')) // 2
         arguments = {"truncated": cut_text(call.arguments_text, room, count, hint)}
         return _with_arguments(part, arguments)
+    if is_file(part) and (content := file_text(part)):
+        labelled = escape_imitation(f"[file {file_name(part)}]\n{content}")
+        return text_part(cut_text(labelled, tokens, count))
     text = describe([part])
     if is_media(part) or count(text) <= tokens:
         text = f"{text} {_SHORT_MARK}".lstrip()

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from itertools import chain, dropwhile
 
 from omstore.context.counting import Counter
-from omstore.context.images import LatestImages
+from omstore.context.imitations import without_imitations
+from omstore.context.media import LatestMedia
 from omstore.context.message_cache import KeptMessage, MessageCache, keep, restore
 from omstore.context.recent import Recent, RequestPosition
 from omstore.context.turns import has_results, is_from_user, is_request
@@ -33,7 +34,7 @@ class History:
     """What was read.
 
     Attributes:
-        latest: The thread's last messages with no gap, oldest first, and without old pictures.
+        latest: The thread's last messages with no gap, oldest first, and without old media.
         stored: The same as they are stored, by sequence number, and also those that are pinned.
         request: The user's latest request.
         pinned: What the user last said, if it is older than `latest`. Oldest first.
@@ -49,8 +50,9 @@ class History:
     has_more_pending: bool = False
 
     def pin(self, newest_first: list[Message]) -> None:
-        for message in newest_first:
-            self.stored[message.seq] = message
+        for stored in newest_first:
+            parts = without_imitations(stored.role, stored.parts)
+            self.stored[stored.seq] = message = stored.model_copy(update={"parts": parts})
             if is_request(message):
                 self.request = message
             else:  # Its results would need their calls.
@@ -85,7 +87,7 @@ class HistoryReader:
     def read(self, first_page: list[DecodedRow], room: int, recent: Recent) -> History:
         """The pending and the latest messages, for as long as they might fit into `room`."""
         history = History()
-        images = LatestImages(self._options.keep_last_images)
+        media = LatestMedia(self._options.keep_last_images)
         wanted = _Wanted(self._cursor, self._options.last_messages, room)
         user_has_spoken = False
         read: list[KeptMessage] = []
@@ -110,7 +112,7 @@ class HistoryReader:
                 wanted.add_text(message, kept.tokens)
             else:
                 is_last_word = not user_has_spoken and is_from_user(stored)
-                message = images.applied_to(stored, keep_all=is_latest_request or is_last_word)
+                message = media.applied_to(stored, keep_all=is_latest_request or is_last_word)
                 size = kept.tokens if message is stored else self._counter.message(message)
                 wanted.add_parts(message, size)
             user_has_spoken = user_has_spoken or is_from_user(stored)
@@ -270,7 +272,7 @@ class _Wanted:
     def _needs_more(self) -> bool:
         if self._pending + self._observed < self._last_messages:
             return True
-        # For the cached layout, which keeps those that were the latest at the last swap.
+        # Those that were the latest at the last swap stay, so that the prompt's start holds still.
         return self._observed < self._last_messages and self._tokens >= CACHEABLE_TOKENS
 
     def _completes_exchange(self, message: Message) -> bool:

@@ -4,17 +4,10 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from omstore.context import other_threads
-from omstore.context.memory_block import STABLE_SECTIONS, memory_text, sections_in
+from omstore.context.memory_block import STABLE_SECTIONS, memory_text
 from omstore.context.turns import is_request
 from omstore.models.conversations import Message
 from omstore.models.parts import text_part
-
-
-class CachedHistory(NamedTuple):
-    messages: Sequence[Message]
-    quotes: Mapping[int, str]
-    """Of other threads, by the sequence number of the request that they go with. If there are
-    any, they replace that section of the memory."""
 
 
 class Layout(NamedTuple):
@@ -22,8 +15,9 @@ class Layout(NamedTuple):
 
     Attributes:
         notes: The memory that follows the system text.
-        before: The memory that goes before a message, by its place in `messages`. The last
-            changes with each turn. With no messages, its place is 0.
+        before: The memory that goes before a message, by its index in `messages`. The last
+            changes with each turn. With no messages, its index is 0.
+        memory_text: All of that memory in one block.
         changed: The ids of the messages at which the prompt departs from the stored thread.
         unpaired: Recent messages that are left out since a call, a result or a sequel of theirs is
             not stored yet.
@@ -32,33 +26,38 @@ class Layout(NamedTuple):
     notes: str
     messages: Sequence[Message]
     before: Mapping[int, str]
+    memory_text: str
     changed: Collection[str] = ()
     unpaired: Sequence[Message] = ()
 
     def merged(self) -> list[Message]:
         """The messages, with memory as the first part of the user's message that it precedes."""
         messages = list(self.messages)
-        for place, text in self.before.items():
-            if place < len(messages) and messages[place].role == "user":
-                parts = [text_part(text), *messages[place].parts]
-                messages[place] = messages[place].model_copy(update={"parts": parts})
+        for index, text in self.before.items():
+            if index < len(messages) and messages[index].role == "user":
+                parts = [text_part(text), *messages[index].parts]
+                messages[index] = messages[index].model_copy(update={"parts": parts})
             else:  # There is no request, so this is the only one.
-                messages.insert(place, Message(role="user", text=text))
+                messages.insert(index, Message(role="user", text=text))
         return messages
 
 
-def cached_layout(memory: str, history: CachedHistory) -> Layout:
-    """Notes, then the history, and the rest of `memory` with the latest request."""
-    messages, quotes = history
-    if (sections := sections_in(memory)) is None:
-        return Layout(memory, messages, {})
-    notes = memory_text({name: sections.pop(name) for name in STABLE_SECTIONS})
+def lay_out(
+    sections: Mapping[str, str], messages: Sequence[Message], quotes: Mapping[int, str]
+) -> Layout:
+    """The notes, then the history, and the other sections with the latest request.
+
+    `quotes` splits the section on other threads by the seq of the request that each part precedes.
+    """
+    changing = dict(sections)
+    notes = memory_text({name: changing.pop(name, "") for name in STABLE_SECTIONS})
     backwards = reversed(range(len(messages)))
-    latest = next((place for place in backwards if is_request(messages[place])), 0)
+    latest = next((index for index in backwards if is_request(messages[index])), 0)
     before = {}
     if quotes:
-        for place, message in enumerate(messages[:latest]):
-            before[place] = memory_text({other_threads.SECTION: quotes.get(message.seq, "")})
-        sections[other_threads.SECTION] = quotes.get(messages[latest].seq, "")
-    before[latest] = memory_text(sections)
-    return Layout(notes, messages, {place: text for place, text in before.items() if text})
+        for index, message in enumerate(messages[:latest]):
+            before[index] = memory_text({other_threads.SECTION: quotes.get(message.seq, "")})
+        changing[other_threads.SECTION] = quotes.get(messages[latest].seq, "")
+    before[latest] = memory_text(changing)
+    before = {index: text for index, text in before.items() if text}
+    return Layout(notes, messages, before, memory_text(sections))

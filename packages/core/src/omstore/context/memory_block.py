@@ -6,7 +6,6 @@ from functools import lru_cache
 from omstore.context.cutting import cut_text
 from omstore.models import notation
 from omstore.models.parts import MESSAGE_TOKENS
-from omstore.records.observation_log import Generation
 from omstore.text.tags import escape_tags, tagged
 from omstore.text.tokens import Count, count_tokens
 
@@ -29,17 +28,13 @@ _SMALLEST_SECTION = 32
 
 
 class MemoryBlock:
-    """Its `tokens` are enough for either layout: one block, or the stable sections apart."""
+    """Its `tokens` allow for two blocks: the stable sections, and those that change."""
 
     def __init__(self, count: Count) -> None:
         self._count = count
         self.sections: dict[str, str] = {}
         self.sizes: dict[str, int] = {}
         self.tokens = 0
-
-    @property
-    def text(self) -> str:
-        return memory_text(self.sections)
 
     def count(self, text: str) -> int:
         """The tokens of a text once it is in a section."""
@@ -69,7 +64,7 @@ class MemoryBlock:
                 cut = cut_text(text, room, self.count)
                 self.add(section, cut if self.count(cut) <= room else "")
 
-    def add_notes(self, standing: str, generation: Generation | None, tokens: int) -> None:
+    def add_notes(self, standing: str, observed: str, patterns: str, tokens: int) -> None:
         """The notes that are shown depend on nothing but the arguments.
 
         Standing notes may take all of the room. With the others they take two thirds.
@@ -77,16 +72,11 @@ class MemoryBlock:
         overhead = self.overhead("observations")
         first, size = self._fit(standing, tokens - overhead)
         share = tokens * 2 // 3
-        rest, rest_size = self._fit(
-            generation.text if generation else "", share - overhead - size - bool(first)
-        )
+        rest, rest_size = self._fit(observed, share - overhead - size - bool(first))
         if first and rest:
             size += 1
         self.add("observations", "\n".join(filter(None, (first, rest))), size + rest_size)
-        if generation:
-            self.add_within(
-                "patterns", ", ".join(generation.patterns), min(200, share - self.tokens)
-            )
+        self.add_within("patterns", patterns, min(200, share - self.tokens))
 
     def _fit(self, notes: str, tokens: int) -> tuple[str, int]:
         if not notes:
@@ -99,15 +89,6 @@ class MemoryBlock:
 def memory_text(sections: Mapping[str, str]) -> str:
     blocks = [tagged(name, sections[name]) for name in _SECTIONS if sections.get(name)]
     return "\n".join([_OPENING, *blocks, _CLOSING]) if blocks else ""
-
-
-def sections_in(text: str) -> dict[str, str] | None:
-    """The reverse of `memory_text`. None for a text that it did not write."""
-    sections = {
-        name: text.partition(f"\n<{name}>\n")[2].partition(f"\n</{name}>\n")[0]
-        for name in _SECTIONS
-    }
-    return sections if memory_text(sections) == text else None
 
 
 @lru_cache(maxsize=16)

@@ -8,10 +8,11 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 from omstore.context.counting import Counter
+from omstore.context.imitations import without_imitations
 from omstore.db.resource_status import DELETIONS, STATUS, ResourceTransaction
 from omstore.drivers.interface import Partition
 from omstore.models.conversations import Message
-from omstore.models.parts import is_plain_text
+from omstore.models.parts import files_in, is_plain_text
 from omstore.process.cache import Cache
 from omstore.records.messages import to_message
 from omstore.values.codec import Json, decode, encode
@@ -34,9 +35,13 @@ class KeptMessage(NamedTuple):
 
 def keep(seq: int, body: Json, counter: Counter) -> KeptMessage:
     body.pop("annotations", None)  # They can change, and no model sees them.
+    stored_parts = body["parts"]
+    body["parts"] = without_imitations(body["role"], stored_parts)
     message = to_message(seq, body)
-    tokens = counter.stored(message, body["tokens"])
     is_plain = is_plain_text(message.parts)
+    # Earlier releases stored the same count for a file of any size.
+    is_stale = message.parts != stored_parts or (not is_plain and any(files_in(message.parts)))
+    tokens = counter.message(message) if is_stale else counter.stored(message, body["tokens"])
     if is_plain and not (message.metadata or message.envelope):
         return KeptMessage(seq, tokens, True, message.parts[0]["text"], vars(message))
     return KeptMessage(seq, tokens, is_plain, encode(body), None)

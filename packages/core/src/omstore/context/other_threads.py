@@ -14,6 +14,7 @@ from omstore.db.resource_status import ResourceTransaction
 from omstore.models.conversations import Message
 from omstore.models.notation import speaker
 from omstore.models.parts import describe
+from omstore.recall.redaction import Redaction
 from omstore.records import corrections
 from omstore.records.messages import TimelineEntry
 from omstore.records.remembered import load_remembered
@@ -37,6 +38,7 @@ def quote(
     room: int,
     block: MemoryBlock,
     zone: tzinfo,
+    redaction: Redaction,
 ) -> tuple[list[Quote], list[TimelineEntry]]:
     """Quotes of the first entries that fit into `room`, and the entries that are left out."""
     if not entries:
@@ -53,7 +55,7 @@ def quote(
     affordable = _affordable(entries, room, longest)
     quotes: list[Quote] = []
     for message in load_remembered(tx, entries[:affordable], corrected):
-        if not (said := describe(message.parts).strip()):
+        if not (said := redaction.text(describe(message.parts)).strip()):
             continue
         day = local_date(message.created_at, zone)
         whole = f"[{day}] {speaker(message)}: {indented(said)}"
@@ -85,7 +87,7 @@ def listed(quotes: Sequence[Quote]) -> str:
 
 
 def by_request(quotes: Sequence[Quote], shown: Sequence[Message]) -> dict[int, list[Quote]]:
-    """The quotes for the cached layout, by the sequence number of the request that they go with.
+    """The quotes that are shown, by the sequence number of the request that they go with.
 
     A few go with the latest request. Many would be paid for in full on every turn, so each goes
     with the first request that was answered after it, and stays there as the history grows.

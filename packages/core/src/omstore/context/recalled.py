@@ -14,7 +14,7 @@ from omstore.models.references import reference_to
 from omstore.models.results import Hit
 from omstore.recall.hits import RecallFilter
 from omstore.recall.search import Searcher, Texts
-from omstore.records import note_history, threads
+from omstore.records import forks, note_history, threads
 from omstore.records.note_batches import NoteBatch, StoredNote
 from omstore.records.observation_log import Generation, ObservationLog
 from omstore.records.thread_handle import ThreadHandle
@@ -54,7 +54,7 @@ class Recalled(NamedTuple):
 
 def recall_share(options: Options, budget: int) -> int:
     """The tokens that are kept for recall. They never depend on the words of the query."""
-    return min(options.recall_tokens, budget * 5 // 8) if options.recall_top_k else 0
+    return 0 if options.recall_top_k == 0 else min(options.recall_tokens, budget * 5 // 8)
 
 
 def recall(
@@ -65,6 +65,7 @@ def recall(
     log: ObservationLog,
     generation: Generation | None,
     visible: Collection[int],
+    last_seq: int | None,
     shown_notes: str,
     tokens: int,
     count: Callable[[str], int],
@@ -73,11 +74,10 @@ def recall(
 
     `visible` has the sequence numbers of the resource's messages that the prompt shows whole.
     """
-    options, resource = searcher.options, thread.resource
-    given = options.model_fields_set
-    most = options.recall_top_k if "recall_top_k" in given else tokens
-    message_range = options.recall_message_range if "recall_message_range" in given else 0
-    section = _Section(tokens, count, searcher.settings_of(resource).zone, shown_notes)
+    options, resource, redaction = searcher.options, thread.resource, searcher.redaction
+    most = tokens if options.recall_top_k is None else options.recall_top_k
+    zone = searcher.settings_of(resource).zone
+    section = _Section(resource.id, tokens, count, zone, shown_notes)
     if tokens < _SMALLEST_ENTRY:
         return section.result()
     only_thread = thread.ref.thread_id if options.scope == "thread" else None
@@ -86,21 +86,28 @@ def recall(
     by_meaning = not (
         searcher.vector_index.embedder and threads.private_among(resource.begin(), [thread.key])
     )
-    recall_filter = RecallFilter(only_thread, skip=visible, by_meaning=by_meaning)
-    hits = searcher.hits(resource, query, recall_filter, page, message_range)
-    if generation and "recall_top_k" not in given:
+    recall_filter = RecallFilter(
+        only_thread, skip=visible, by_meaning=by_meaning, asked_in=thread.key, last_seq=last_seq
+    )
+    hits = searcher.hits(resource, query, recall_filter, page, options.recall_message_range)
+
+    def offer_note(batch: NoteBatch, note: StoredNote, room: int) -> None:
+        section.offer_note(batch, {**note, "text": redaction.text(note["text"])}, room)
+
+    if generation and options.recall_top_k is None:
         for batch, note in _notes_left_out(thread, searcher, query, log, generation, shown_notes):
-            section.offer_note(batch, note, resource.id, room=tokens // 8)
+            offer_note(batch, note, tokens // 8)
 
     def offer(message: Message, passage: str, whole: str, score: float) -> None:
+        is_shown = section.offer(message, passage, whole, score)
         # Recalled text comes after the notes, so an old fact alone would seem to override them.
-        if section.offer(message, passage, whole, score) and generation:
+        if is_shown and generation and message.resource_id == resource.id:
             for batch, note in note_history.replacing(log, generation, message.seq):
-                section.offer_note(batch, note, resource.id, room=tokens)
+                offer_note(batch, note, tokens)
 
     around: list[Message] = []
-    for place, hit in enumerate(islice(hits, min(most, 4 * page))):
-        is_longer = place < _LONGER_ENTRIES and tokens >= _ROOM_FOR_LONGER_ENTRIES
+    for rank, hit in enumerate(map(redaction.hit, islice(hits, min(most, 4 * page)))):
+        is_longer = rank < _LONGER_ENTRIES and tokens >= _ROOM_FOR_LONGER_ENTRIES
         passage = _with_sequel(hit) if is_longer else hit.passage
         offer(hit.message, passage, hit.text, hit.score)
         around += hit.neighbours
@@ -108,7 +115,7 @@ def recall(
             break
     for message in around:
         if message.resource_id != resource.id or message.seq not in visible:
-            text = describe(message.parts)
+            text = redaction.text(describe(message.parts))
             offer(message, text[:LONGEST], text, 0)
     return section.result()
 
@@ -136,7 +143,9 @@ def _notes_left_out(
     shown = {line.text for line in notation.parse(shown_notes)}
     notes = [
         (batch, note)
-        for batch in log.batches(generation.upto, generation.end)
+        for batch in forks.on_branch(
+            log.tx, thread.key, log.batches(generation.upto, generation.end)
+        )
         for note in ([] if batch.exact else batch.notes)
         if note["seqs"] and not note.get("replaced_by")
     ]
@@ -149,7 +158,10 @@ def _notes_left_out(
 class _Section:
     """Takes entries, best first, while they fit, and lists them in order of time."""
 
-    def __init__(self, tokens: int, count: Callable[[str], int], zone: tzinfo, notes: str) -> None:
+    def __init__(
+        self, resource_id: str, tokens: int, count: Callable[[str], int], zone: tzinfo, notes: str
+    ) -> None:
+        self._resource_id = resource_id
         self._room, self._count, self._zone, self._notes = tokens, count, zone, notes
         self._note_tokens = 0
         self._entries: list[tuple[tuple[str, float, int], str]] = []
@@ -159,7 +171,7 @@ class _Section:
 
     def offer(self, message: Message, passage: str, whole: str, score: float) -> bool:
         """Returns whether it is shown."""
-        passage, speaker = passage.strip(), notation.speaker(message)
+        passage, speaker = passage.strip(), notation.speaker_for(message, self._resource_id)
         day = local_date(message.created_at, self._zone).isoformat()
         reference = reference_to(message.resource_id, message.seq)
         # The same words on another day are kept, since they may make an old fact current again.
@@ -175,8 +187,8 @@ class _Section:
         candidate = Candidate(reference, message.thread_id, message.id, text, score, size)
         return self._add(candidate, (day, message.created_at.timestamp(), message.seq), entry)
 
-    def offer_note(self, batch: NoteBatch, note: StoredNote, resource_id: str, room: int) -> None:
-        reference = reference_to(resource_id, note["seqs"][-1])
+    def offer_note(self, batch: NoteBatch, note: StoredNote, room: int) -> None:
+        reference = reference_to(self._resource_id, note["seqs"][-1])
         entry = escape_tags(f"[{note['date']} {reference}] your note: {note['text']}")
         size = self._count(entry) + 1
         if note["id"] not in self._seen and self._note_tokens + size <= room:

@@ -28,19 +28,14 @@ class Recent:
         self.created_at = created_at
         self.request_position = RequestPosition()
         self._newest_seq = 0
-        self._digests: dict[bool, str] = {}
+        self.digest: str | None = None
+        """Of the request for Anthropic that the next reply will answer."""
 
-    def note_request(self, newest_seq: int, cache: bool, digest: str) -> None:
+    def note_request(self, newest_seq: int, digest: str) -> None:
         """Note a request for Anthropic that was written for the thread up to `newest_seq`."""
-        if newest_seq != self._newest_seq:
-            self._newest_seq, self._digests = newest_seq, {}
-        # Of two different requests in one layout, we cannot tell which the reply will answer.
-        is_clear = self._digests.get(cache, digest) == digest
-        self._digests[cache] = digest if is_clear else "unknown"
-
-    @property
-    def digests(self) -> list[str]:
-        return list(self._digests.values())
+        # Of two different requests for one turn, we cannot tell which the reply will answer.
+        is_clear = newest_seq != self._newest_seq or self.digest in (None, digest)
+        self._newest_seq, self.digest = newest_seq, digest if is_clear else "unknown"
 
 
 _by_connection: WeakKeyDictionary[Connection, Cache[Hashable, Recent]] = WeakKeyDictionary()
@@ -65,6 +60,6 @@ def bind_thinking(thread: ThreadHandle, fields: Json) -> Json:
         return fields
     threads = _by_connection.get(thread.resource.tenant.connection)
     recent = threads.get((thread.resource.partition, thread.key)) if threads else None
-    if recent is None or not recent.digests:
+    if recent is None or recent.digest is None:
         return fields
-    return {**fields, "envelope": bound_to(fields.get("envelope", {}), recent.digests)}
+    return {**fields, "envelope": bound_to(fields.get("envelope", {}), [recent.digest])}

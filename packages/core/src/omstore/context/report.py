@@ -26,7 +26,7 @@ class Report:
     """Attributes:
     wanted: The whole text of each section that may have been cut.
     considered: The sequence numbers of the messages that are shown if there is room.
-    earlier: Observed messages before those, which only the cached layout may show.
+    earlier: Observed messages before those, which were read and are not shown.
     unread: How many of the thread's pending messages were too far back to be read.
     unquoted: How many pending messages of other threads did not fit.
     """
@@ -45,6 +45,11 @@ class Report:
     unquoted: int = 0
     recalled: Recalled | None = None
     no_recall_reason: str = ""
+
+    @property
+    def spare(self) -> int:
+        """The tokens that nothing has taken yet."""
+        return self.limit - self.system_tokens - self.block.tokens - self.window.tokens
 
     def unpaired(self) -> list[Message]:
         """Those within the window's last stretch that lack a call, a result or a sequel."""
@@ -159,7 +164,7 @@ class Report:
             return _cut(f"an old tool result, with {_NO_ROOM}")
         if shown is stored:
             return {}
-        return _cut("too long, an unanswered call, or a picture beyond keep_last_images")
+        return _cut("too long, an unanswered call, or a picture or file beyond keep_last_images")
 
 
 def _left_out(reason: str) -> dict[str, Any]:

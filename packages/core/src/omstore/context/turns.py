@@ -37,6 +37,17 @@ def is_request(message: Message) -> bool:
     return any((text_in(part) or "").strip() for part in message.parts)
 
 
+def is_empty_reply(message: Message) -> bool:
+    """Whether it was stopped before it said or called anything. Providers refuse such a message."""
+    if message.role != "assistant" or any(map(is_item, message.parts)):
+        return False
+    extra = extra_in(message)
+    return not any(map(extra.get, ("refusal", "audio", "function_call"))) and all(
+        is_reasoning(part) or ((text := text_in(part)) is not None and not text.strip())
+        for part in message.parts
+    )
+
+
 def turns(messages: Iterable[Message]) -> Iterator[Turn]:
     """Oldest first, without unanswered calls and without results that nobody called for."""
     exchange: Turn = []

@@ -22,7 +22,7 @@ from omstore.errors import ConfigError, UnsupportedError
 from omstore.process.cache import Cache
 from omstore.values.codec import encode
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _FORMAT = (Kind.SETTINGS, "format")
 _REMEMBERED_TENANTS = 100_000
@@ -88,7 +88,7 @@ class Connection(DriverHandle[Driver]):
         self.was_set_up = True
 
     def _upgrade_format(self, tenant: str) -> None:
-        """Every row of format 1 is valid in format 2, so only the version changes.
+        """Every row of an older format is still valid, so only the version changes.
 
         The new version keeps out older releases, which would not delete the new kinds of row.
         """

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Callable, Mapping
+from functools import reduce
+from operator import getitem
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from omstore.db.resource import Resource
 from omstore.db.resource_status import ResourceTransaction
@@ -20,6 +22,8 @@ from omstore.records.observation_state import scope_of
 from omstore.text.lines import one_line
 from omstore.values.codec import Json, check_value, encode, merge_patch
 from omstore.values.times import Ttl, expires_at
+
+_Path = tuple[int | str, ...]
 
 
 class WorkingMemory:
@@ -54,7 +58,7 @@ class WorkingMemory:
             old = body["value"] if body else self._options.working_memory_template
             as_lines = isinstance(old, str) and isinstance(patch, Mapping)
             value = _with_fields(str(old), patch) if as_lines else merge_patch(old, patch)
-            return {"value": self._checked(value), "expires": body and body["expires"]}
+            return {"value": self._checked(value, old), "expires": body and body["expires"]}
 
         return self._write(resource_id, thread_id, merge)
 
@@ -80,16 +84,39 @@ class WorkingMemory:
 
         return resource.write(write)
 
-    def _checked(self, value: Any) -> Any:
+    def _checked(self, value: Any, old: Any = None) -> Any:
         check_value(value, "Working memory")
         if (schema := self._options.working_memory_schema) and value is not None:
             try:
-                schema.model_validate_json(encode(value))
+                parsed = schema.model_validate_json(encode(value))
             except ValidationError as error:
                 raise InvalidInputError(
                     f"Invalid {schema.__name__}. {problems_in(error)}"
                 ) from None
+            # A key that is stored already must not block every later update.
+            unknown = [path for path in _dropped_keys(parsed, value) if not _has(old, path)]
+            if unknown:
+                names = one_line(", ".join(".".join(map(str, path)) for path in unknown))[:200]
+                raise InvalidInputError(f"{schema.__name__} has no field {names}.")
         return value
+
+
+def _dropped_keys(parsed: BaseModel, value: Any) -> list[_Path]:
+    """Where the value has a key that validation ignored."""
+    try:
+        parsed.model_validate_json(encode(value), extra="forbid")
+    except ValidationError as error:
+        kept = parsed.model_dump(by_alias=True)  # A model may allow extra keys.
+        return [problem["loc"] for problem in error.errors() if not _has(kept, problem["loc"])]
+    return []
+
+
+def _has(value: Any, path: _Path) -> bool:
+    try:
+        reduce(getitem, path, value)
+    except (LookupError, TypeError):
+        return False
+    return True
 
 
 def _with_fields(markdown: str, fields: Mapping[str, Any]) -> str:

@@ -70,7 +70,7 @@ def to_anthropic(
     for message in messages:
         if message.role in ("system", "developer"):
             texts = (part for part in message.parts if text_in(part) is not None)
-            instructions += filter(None, (_block(part, cache) for part in texts))
+            instructions += filter(None, map(_block, texts))
         else:
             conversation.append(message)
 
@@ -141,14 +141,14 @@ class _Writer:
             block["tool_use_id"] = self._ids.for_result(result.id)
             block.pop("content", None)
             if result.content is not None:
-                block["content"] = _result_content(result, self._cache)
+                block["content"] = _result_content(result)
             return block
         if self._unpaired and _server_id(part) in self._unpaired:
             return as_text(part)
-        return _block(part, self._cache)
+        return _block(part)
 
 
-def _block(part: Json, strict: bool) -> Json | None:
+def _block(part: Json) -> Json | None:
     """A block that is no client's call or result. It is a copy, so it may be given a breakpoint."""
     kind = part.get("type")
     if (text := text_in(part)) is not None:
@@ -164,7 +164,7 @@ def _block(part: Json, strict: bool) -> Json | None:
     if kind in _FOREIGN_PARTS:
         media = media_in(part)
         return (media and _media_block(media)) or as_text(part)
-    if kind in _OTHER_BLOCKS or is_server_call(part) or is_server_result(part) or not strict:
+    if kind in _OTHER_BLOCKS or is_server_call(part) or is_server_result(part):
         return {
             name: value for name, value in part.items() if value is not None or name == "content"
         }
@@ -182,11 +182,11 @@ def _request_fields(part: Json) -> Json:
     return block
 
 
-def _result_content(result: ToolResult, strict: bool) -> str | list[Json]:
+def _result_content(result: ToolResult) -> str | list[Json]:
     items = result.content if isinstance(result.content, list) else [result.content]
     if not all(isinstance(item, dict) and _is_content(item) for item in items):
         return result.text
-    return [block for item in items if (block := _block(item, strict))] or ""
+    return [block for item in items if (block := _block(item))] or ""
 
 
 def _is_content(item: Json) -> bool:

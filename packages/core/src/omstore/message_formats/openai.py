@@ -16,8 +16,6 @@ from omstore.models.parts import (
     describe,
     is_plain_text,
     is_reasoning,
-    is_server_call,
-    is_server_result,
     result_in,
     text_in,
     text_part,
@@ -28,19 +26,14 @@ from omstore.values.codec import Json
 _ROLES = ("system", "developer", "user", "assistant", "function")
 _NOT_IN_A_NAME = re.compile(r"[\s<|\\/>]")
 _MEDIA_PARTS = ("image_url", "input_audio", "file")
-_FOREIGN_PARTS = tuple(
-    """image document search_result container_upload compaction attachment input_image input_file
-    computer_screenshot function_call""".split()
-)
-_RESPONSE_ONLY = ("annotations", "parsed", "phase", "tool_calls")
 # Compatible servers add these, and want them back to go on from a tool call.
 _REASONING_FIELDS = ("reasoning", "reasoning_details")
 _ASSISTANT_FIELDS = ("refusal", "audio", "function_call", "reasoning_content", *_REASONING_FIELDS)
 
 
-def to_openai(system: str, messages: Iterable[Message], *, strict: bool = False) -> list[Json]:
-    """Unless it is `strict`, what came in this form goes back with fields that we do not know."""
-    writer = _Writer(strict)
+def to_openai(system: str, messages: Iterable[Message]) -> list[Json]:
+    """Without empty messages, and without the fields and parts that the API does not know."""
+    writer = _Writer()
     if system:
         writer.written.append({"role": "system", "content": system})
     writer.extend(messages)
@@ -48,10 +41,9 @@ def to_openai(system: str, messages: Iterable[Message], *, strict: bool = False)
 
 
 class _Writer:
-    def __init__(self, strict: bool) -> None:
+    def __init__(self) -> None:
         self.written: list[Json] = []
-        self._strict = strict
-        self._ids = CallIds(".{1,40}" if strict else ".*")
+        self._ids = CallIds(".{1,40}")
         self._unanswered = 0
         self._held: list[Json] = []  # Only results may follow a call, so these wait for them.
 
@@ -68,7 +60,7 @@ class _Writer:
     def _add(self, message: Message) -> None:
         for part in message.parts:
             if result := result_in(part):
-                self._add_result(message, part, result)
+                self._add_result(result)
         if said := self._said(message):
             self._add_said(said)
         if not self._unanswered:
@@ -80,20 +72,14 @@ class _Writer:
         self._held = []
         return self.written
 
-    def _add_result(self, message: Message, part: Json, result: ToolResult) -> None:
+    def _add_result(self, result: ToolResult) -> None:
         written: Json = {"role": "tool", "tool_call_id": self._ids.for_result(result.id)}
         written["content"] = result.text
         items = result.content if isinstance(result.content, list) else [result.content]
-        if self._strict:
-            # A tool message holds only text, so its pictures follow it.
-            pictures = [it for it in items if isinstance(it, dict) and media_in(it)]
-            if pictures:
-                content = [self._content_part(each, "user") for each in pictures]
-                self._held.append({"role": "user", "content": content})
-        elif message.role == "tool" and part["type"] == "tool_result":
-            if items and all(_is_text_part(item) for item in items):
-                written["content"] = result.content
-            written |= self._fields(message)
+        # A tool message holds only text, so its pictures follow it.
+        if pictures := [it for it in items if isinstance(it, dict) and media_in(it)]:
+            content = [self._content_part(each, "user") for each in pictures]
+            self._held.append({"role": "user", "content": content})
         self.written.append(written)
         self._unanswered = max(self._unanswered - 1, 0)
 
@@ -124,12 +110,11 @@ class _Writer:
                 content.append(self._content_part(part, role))
 
         calls = fields.get("tool_calls") or fields.get("function_call")
-        says_something = content or calls or fields.get("refusal") or fields.get("audio")
-        if not says_something and (message.parts or self._strict):
+        if not (content or calls or fields.get("refusal") or fields.get("audio")):
             return None
         written: Json = {"role": role}
         shape = message.envelope.get("content")
-        if shape == "list" and (content or not self._strict):
+        if shape == "list" and content:
             written["content"] = content
         elif shape != "absent":
             written["content"] = content[0]["text"] if is_plain_text(content) else content or None
@@ -137,7 +122,7 @@ class _Writer:
 
     def _is_empty(self, part: Json) -> bool:
         if (text := text_in(part)) is not None:
-            return self._strict and not text.strip()
+            return not text.strip()
         return is_item(part) and not describe([part])
 
     def _call(self, part: Json, call: ToolCall) -> Json:
@@ -158,9 +143,7 @@ class _Writer:
         calls = any(map(call_in, message.parts))
         known = _ASSISTANT_FIELDS if message.role == "assistant" else ()
         for name, value in extra.items():
-            if name in _RESPONSE_ONLY or (name in _REASONING_FIELDS and not calls):
-                continue
-            if name in known or not self._strict:
+            if name in known and (calls or name not in _REASONING_FIELDS):
                 fields[name] = value
         match extra.get("audio"):
             case {"id": id} if known:
@@ -179,10 +162,7 @@ class _Writer:
             if media.is_image:
                 return {"type": "image_url", "image_url": {"url": media.url}}
             return {"type": "file", "file": {"file_data": media.url, "filename": media.filename}}
-        foreign = kind in _FOREIGN_PARTS or is_item(part)
-        if self._strict or foreign or is_server_call(part) or is_server_result(part):
-            return as_text(part)
-        return part
+        return as_text(part)
 
 
 def _is_text_part(part: Any) -> bool:

@@ -23,19 +23,20 @@ class Options(Model):
         observe_at_tokens: Pending tokens at which messages become notes.
         reflect_at_tokens: The limit of the notes. They are condensed when another batch would
             reach it, which is at most an eighth early.
-        recall_tokens: How many tokens `context(query=...)` may fill with recalled passages.
-        recall_top_k: If you set it, the most messages that are recalled. 0 turns recall off.
-        recall_message_range: If you set it, how many neighbours come with each, on either side.
-        keep_last_images: Older pictures become a placeholder in the context. Those of the latest
-            request always stay.
+        recall_tokens: How many tokens `context()` may fill with recalled passages.
+        recall_top_k: The most messages that are recalled. None is as many as fit, and 0 turns
+            recall off.
+        recall_message_range: How many neighbours come with each, on either side.
+        keep_last_images: How many pictures, and how many files, the context keeps. Older ones
+            become a placeholder. Those of the latest request always stay.
         instructions: What else the Observer and the Reflector should keep in mind.
         timezone: An IANA name, for the dates of notes and for times in a query. None is UTC.
         language: An ISO 639-1 code, for search and for notes.
         observe_after_idle: Seconds after the last append at which pending messages are observed,
-            however few they are.
+            however few they are. None switches that off.
         daily_model_tokens: The most tokens that each tenant may spend on the model in a day.
-        redact_secrets: Whether keys, tokens, passwords and card numbers are kept out of notes,
-            titles and calls to the model and the embedder.
+        redact_secrets: Whether keys, tokens, passwords and card numbers are kept out of all that is
+            remembered: notes, titles, recalled text, and calls to the model and the embedder.
         working_memory: Whether `context()` shows working memory.
         working_memory_template: The Markdown with which working memory starts.
         working_memory_schema: A pydantic model that working memory must satisfy.
@@ -51,8 +52,8 @@ class Options(Model):
     last_messages: int = Field(default=10, ge=0, le=100_000)
     observe_at_tokens: int = Field(default=30_000, gt=0, le=10**12)
     reflect_at_tokens: int = Field(default=40_000, gt=0, le=10**12)
-    recall_top_k: int = Field(default=3, ge=0, le=1000)
-    recall_message_range: int = Field(default=2, ge=0, le=1000)
+    recall_top_k: int | None = Field(default=None, ge=0, le=1000)
+    recall_message_range: int = Field(default=0, ge=0, le=1000)
     working_memory: bool = True
     working_memory_template: str | None = None
     working_memory_schema: type[BaseModel] | None = None
@@ -64,7 +65,7 @@ class Options(Model):
     instructions: Instructions | None = None
     timezone: Timezone | None = None
     language: Language | None = None
-    observe_after_idle: float | None = Field(default=None, ge=0, le=10**9)
+    observe_after_idle: float | None = Field(default=1800, ge=0, le=10**9)
     daily_model_tokens: int | None = Field(default=None, ge=0, le=10**15)
     redact_secrets: bool = True
 
@@ -73,6 +74,4 @@ class Options(Model):
         return cls.model_construct()
 
     def _changed(self, changes: Mapping[str, Any]) -> "Options":
-        """A copy with these changes, which still tells the fields that were set from the rest."""
-        given = {name: getattr(self, name) for name in self.model_fields_set}
-        return Options(**{**given, **changes})
+        return Options(**{**vars(self), **changes})

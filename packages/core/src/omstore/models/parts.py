@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from omstore.errors import InvalidInputError
+from omstore.models.files import file_tokens
 from omstore.text.tokens import Count, count_tokens
 from omstore.values.codec import Json, encode
 
@@ -126,6 +127,22 @@ def is_image(part: Json) -> bool:
     return kind in _IMAGE_TYPES or (kind == "attachment" and part.get("name") == "image")
 
 
+def is_file(part: Json) -> bool:
+    """Whether it is media other than a picture: a document, or a recording."""
+    return is_media(part) and not is_image(part) and part["type"] != "image_generation_call"
+
+
+def files_in(parts: Iterable[Json]) -> Iterator[Json]:
+    """The files among the parts, and in their tool results."""
+    for part in parts:
+        yield from filter(is_file, _media_in(result) if (result := result_in(part)) else [part])
+
+
+def _media_in(result: ToolResult) -> list[Json]:
+    items = result.content if isinstance(result.content, list) else [result.content]
+    return [item for item in items if isinstance(item, dict) and is_media(item)]
+
+
 def is_thinking(part: Json) -> bool:
     """Whether it is a block that Anthropic has signed."""
     return part.get("type") in _THINKING_TYPES
@@ -233,13 +250,12 @@ def count_part_tokens(part: Json, count: Count = count_tokens) -> int:
     if (text := text_in(part)) is not None:
         return count(text)
     if is_media(part):
-        return MEDIA_TOKENS
+        return max(MEDIA_TOKENS, file_tokens(part, count) if is_file(part) else 0)
     if call := call_in(part):
         return MESSAGE_TOKENS + count(f"{call.name} {call.arguments_text}")
     if result := result_in(part):
-        items = result.content if isinstance(result.content, list) else [result.content]
-        media = sum(isinstance(item, dict) and is_media(item) for item in items)
-        return MESSAGE_TOKENS + media * MEDIA_TOKENS + count(result.text)
+        media = sum(count_part_tokens(item, count) for item in _media_in(result))
+        return MESSAGE_TOKENS + media + count(result.text)
     if part.get("type") == "attachment":
         return count(_describe(part))
     if is_reasoning(part):

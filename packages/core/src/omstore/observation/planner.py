@@ -60,10 +60,11 @@ class Planner:
         to_idle = seconds_until_idle(log, self.rule, self.clock) if pending else None
         is_due = self.force or total >= threshold or to_idle == 0
         due_through = self.end if is_due else state.due_through
-        if pending and pending[0].seq <= due_through:
+        due = [entry for entry in pending if entry.seq <= state.idle_through]
+        if due := due or (pending if pending and pending[0].seq <= due_through else []):
             if state.has_buffered_notes:
                 return Step("swap")
-            return Step("observe", self._batch(pending)) if may_observe else Step("rest")
+            return Step("observe", self._batch(due)) if may_observe else Step("rest")
         fresh = [entry for entry in pending if entry.seq > state.buffered_to]
         to_buffer = max(1, threshold // _BUFFERS_PER_SWAP) - sum(entry.tokens for entry in fresh)
         if self.buffers and may_observe and to_buffer <= 0 and fresh[0].seq <= self.end:

@@ -19,6 +19,7 @@ from omstore.observation.review import is_marked, review
 from omstore.process.backoff import Backoff
 from omstore.process.cache import Cache
 from omstore.process.forks import after_fork
+from omstore.records import pauses
 from omstore.records.appending import Outcome
 from omstore.records.messages import timeline_key
 from omstore.records.observation_log import ObservationLog
@@ -109,13 +110,23 @@ class Scheduler:
         self.wake(resource, thread_key)
 
     def after_append(self, resource: Resource, thread_key: str, outcome: Outcome) -> None:
-        if outcome.made_due:
+        if self._ends_a_pause(resource, thread_key, outcome) or outcome.made_due:
             self.wake(resource, thread_key)
         elif self.options.background and not self._dispatch:
             # Background threads also buffer notes, long before the threshold.
             wake_at = self._background.wake_at.get(self._key(resource, thread_key)) or 0
             if outcome.new_threads or outcome.counters.tokens >= wake_at:
                 self.wake(resource, thread_key)
+
+    def _ends_a_pause(self, resource: Resource, thread_key: str, outcome: Outcome) -> bool:
+        if (idle := self.options.observe_after_idle) is None or not outcome.added:
+            return False
+        scope, first = self.scope_of(thread_key), outcome.counters.seq - outcome.added + 1
+        try:
+            return pauses.make_earlier_due(resource, scope, first, idle, resource.tenant.now())
+        except (UnavailableError, ConfigError) as error:
+            logger.warning("Messages before a pause could not be made due: %s", error)
+            return False
 
     def wake(self, resource: Resource, thread_key: str) -> None:
         threads = self._background.threads

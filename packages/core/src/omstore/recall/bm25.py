@@ -51,6 +51,10 @@ class Bm25:
                 self._concepts.append(_Concept(idf, found, occurrences))
 
     @property
+    def has_matches(self) -> bool:
+        return bool(self._concepts)
+
+    @property
     def rare_matches(self) -> int:
         """How many passages surely match a rare term. Under a filter, none do."""
         if any(only is not None for only in self._only):

@@ -15,7 +15,7 @@ from omstore.recall.analyzer import Analyzer
 from omstore.recall.labels import labels_needed
 from omstore.recall.query import Query
 from omstore.recall.ranking import Admits, Ranked
-from omstore.recall.segment import indexed_spans
+from omstore.recall.segment import Document, indexed_spans
 from omstore.records import corrections, messages
 from omstore.records.corrections import correction_key
 from omstore.records.remembered import remembered
@@ -31,6 +31,8 @@ class RecallFilter:
     Attributes:
         skip: The numbers of the asker's own messages that may not.
         by_meaning: Whether the query may be sent to the embedder.
+        asked_in: The key of the thread that asks. The other branches of its family are left out.
+        last_seq: The search runs as if the asker's later messages were not stored yet.
     """
 
     def __init__(
@@ -41,7 +43,10 @@ class RecallFilter:
         where: Any = None,
         skip: Collection[int] = (),
         by_meaning: bool = True,
+        asked_in: str | None = None,
+        last_seq: int | None = None,
     ) -> None:
+        self.asked_in, self.last_seq = asked_in, last_seq
         self.thread_key = None if thread_id is None else thread_key(thread_id)
         self._given = after, before
         self.use_zone(UTC)
@@ -66,6 +71,11 @@ class RecallFilter:
         last = self._before.timestamp() if self._before else float("inf")
         keys = {self.thread_key, *self.family} if self.thread_key else None
         return lambda it: (keys is None or it.thread_key in keys) and first <= it.time <= last
+
+    def message_key(self, document: Document) -> Address:
+        """Where a hit must be stored. A relative's message counts only if the thread shares it."""
+        own_key = self.asked_in if document.thread_key in self.family else None
+        return messages.message_key(self.thread_key or own_key or document.thread_key, document.seq)
 
     def admits(self, message: Message) -> bool:
         return (
@@ -93,14 +103,14 @@ class Verified(NamedTuple):
 
 
 def verified(
-    owners: dict[str, Resource], ranked: Iterator[Ranked], page: int, thread_key: str | None
+    owners: dict[str, Resource], ranked: Iterator[Ranked], page: int, recall_filter: RecallFilter
 ) -> Iterator[Verified]:
     """Those that still exist, in the one thread if it is given, and are not forgotten."""
     while batch := list(islice(ranked, min(page, 500))):
         wanted: dict[str, list[Address]] = defaultdict(list)
         for each in batch:
             wanted[each.resource_id] += [
-                _message_key(each, thread_key),
+                recall_filter.message_key(each.document),
                 correction_key(each.document.seq),
             ]
         transactions = {name: owners[name].begin() for name in wanted}
@@ -108,15 +118,11 @@ def verified(
             transactions[name].fetch(*addresses)
         for each in batch:
             tx, seq = transactions[each.resource_id], each.document.seq
-            if body := tx.peek(_message_key(each, thread_key)):
+            if body := tx.peek(recall_filter.message_key(each.document)):
                 message = messages.to_message(seq, body)
                 for shown in remembered(tx, [message], corrections.read(tx, [seq])):
                     yield Verified(each, message, describe(shown.parts))
         page *= 4
-
-
-def _message_key(ranked: Ranked, thread_key: str | None) -> Address:
-    return messages.message_key(thread_key or ranked.document.thread_key, ranked.document.seq)
 
 
 def passage_of(hit: Verified, query: Query, analyzer: Analyzer) -> str:

@@ -34,10 +34,11 @@ def _compile(*patterns: str) -> list[re.Pattern[str]]:
 
 _ABSOLUTE = _compile(
     rf"{_YEAR}-(?P<month>\d\d)(?:-(?P<day>\d\d))?",
-    rf"{_DAY} (?:of )?{_MONTH}(?:,? ?{_YEAR})?",
+    rf"{_DAY} (?:of )?(?!(?-i:may) [a-z]){_MONTH}(?:,? ?{_YEAR})?",
     rf"{_MONTH} {_DAY}(?:,? ?{_YEAR})?",
     rf"{_MONTH},? (?:of )?{_YEAR}",
-    rf"(?:in|of|during|last|this|early|late) {_MONTH}",
+    # In "this may be", it is a verb.
+    rf"(?!this (?-i:may) \w)(?:in|of|during|last|this|early|late) {_MONTH}",
     r"(?:in|of|during) (?P<year>(?:19|20)\d\d)",
 )
 _RELATIVE = _compile(

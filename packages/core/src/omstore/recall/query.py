@@ -7,6 +7,7 @@ from typing import Literal
 
 from omstore.recall.analyzer import Analyzer
 from omstore.recall.periods import period_in
+from omstore.text.speakers import is_personal_name
 from omstore.text.stemmers import stem
 from omstore.text.words import STOP_WORDS, spellings, terms_of_word, words
 from omstore.values.times import EPOCH, local_date
@@ -35,8 +36,9 @@ _FORMS = {stem(form): tuple(forms.split("/")) for forms in _IRREGULAR for form i
 _REQUEST_WORDS = frozenset(
     map(
         stem,
-        """ask chat conversation discuss discussion earlier mention please previous previously
-        recall recap remember remind said say summarise summarize summary talk tell told""".split(),
+        """ask chat conversation discuss discussion earlier happen mention please previous
+        previously recall recap remember remind said say summarise summarize summary talk tell
+        told""".split(),
     )
 )
 _ASSISTANTS_WORDS = re.compile(
@@ -98,7 +100,12 @@ class Query:
     def named(self, speakers: Iterable[str]) -> dict[str, set[str]]:
         """The speakers whose names it holds, with the words of those names."""
         found = {name: self._words.intersection(words(name)) - STOP_WORDS for name in speakers}
-        return {name: shared for name, shared in found.items() if shared}
+        # One word of a handle such as "flight_fan" is more likely a topic than a mention.
+        return {
+            name: shared
+            for name, shared in found.items()
+            if shared and (is_personal_name(name) or shared >= set(words(name)) - STOP_WORDS)
+        }
 
     def day_of(self, seconds: int) -> date:
         """The date in the resource's zone of a time in seconds since 1970."""

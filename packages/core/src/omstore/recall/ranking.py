@@ -14,7 +14,8 @@ from typing import NamedTuple
 from omstore.recall.bm25 import Bm25
 from omstore.recall.items import Role
 from omstore.recall.query import Query
-from omstore.recall.segment import NOWHERE, Document, Postings
+from omstore.recall.segment import NOWHERE, Document, Postings, Segment
+from omstore.text.speakers import are_people
 from omstore.text.words import fold
 
 Place = tuple[int, int]
@@ -74,15 +75,18 @@ class Ranking:
         self._query, self._hidden = query, set(hidden)
         self._segments = [each.segment for each in postings]
         self._labelled = [each.labelled for each in postings]
-        speakers = {name for segment in self._segments for name in segment.speakers}
-        self._named = query.named(speakers)
-        # Where everyone has a name, the role "assistant" is just another person.
-        self._has_assistant = not self._named and (len(speakers) < 2 or "" in speakers)
+        speakers = {speaker for segment in self._segments for speaker in segment.speakers}
+        is_between_people = _is_between_people(speakers, self._segments)
+        roles = (Role.USER, Role.ASSISTANT) if is_between_people else (Role.USER,)
+        self._named = query.named(name for role, name in speakers if role in roles)
+        self._has_assistant = not is_between_people
         self._role_weights = (1.0, _ASSISTANT[query.wants] if self._has_assistant else 1.0, _TOOLS)
         # In a message, a name is mostly the other person being addressed.
         names = {word for words in self._named.values() for word in words}
         topics = [n for n, concept in enumerate(query.concepts) if fold(concept[0]) not in names]
         self._bm25 = Bm25(postings, topics or range(len(query.concepts)))
+        # Names alone are no topic, as in "What did Ada do yesterday?"
+        self._has_topic = bool(topics) and self._bm25.has_matches
         self._nearness: dict[int, float] = {}
 
     def best_first(self, admits: Admits, meanings: Mapping[Place, float]) -> Iterator[Ranked]:
@@ -143,7 +147,7 @@ class Ranking:
             count *= 4
 
     def _in_period(self, plain: list[dict[int, float]], admits: Admits) -> list[Place]:
-        """The best matches within the named time, or else its latest messages."""
+        """The best matches within the named time. With no topic, its latest messages."""
         if (period := self._query.period) is None:
             return []
         # A day more at each end, for the time zone.
@@ -156,7 +160,8 @@ class Ranking:
             for place, document in enumerate(segment.documents):
                 if first <= document.time <= last and (admits is None or admits(document)):
                     score = max(plain[number].get(it, 0) for it in segment.passages_of(place))
-                    found.append((score, document.time, number, place))
+                    if score or not self._has_topic:
+                        found.append((score, document.time, number, place))
         inside = (
             (number, place)
             for _, _, number, place in sorted(found, reverse=True)
@@ -245,9 +250,11 @@ class Ranking:
         return around
 
     def _final(self, document: Document, score: float, best_in_thread: float) -> float:
-        score += _THREAD * best_in_thread
         if period := self._query.period:
-            score += period.weight * self._nearness_of(document)
+            # A time only favours what also matches, unless it is all that the query gives.
+            match = score if self._has_topic else 1
+            score += period.weight * self._nearness_of(document) * match
+        score += _THREAD * best_in_thread
         score *= math.pow(1 + min(self._bm25.relative_length(document), 4), _SUBSTANCE)
         score *= self._role_weights[document.role]
         return score * (_NAMED_SPEAKER if document.speaker in self._named else 1)
@@ -258,3 +265,15 @@ class Ranking:
             day = self._query.day_of(document.time)
             self._nearness[quarter_hour] = self._query.period.nearness(day)
         return self._nearness[quarter_hour]
+
+
+def _is_between_people(speakers: set[tuple[int, str]], segments: Sequence[Segment]) -> bool:
+    def mean_length(role: Role) -> float:
+        count = sum(segment.counts[role] for segment in segments)
+        return sum(segment.total_lengths[role] for segment in segments) / max(count, 1)
+
+    users, assistants = (
+        [name for its_role, name in speakers if its_role == role]
+        for role in (Role.USER, Role.ASSISTANT)
+    )
+    return are_people(users, assistants, mean_length(Role.USER), mean_length(Role.ASSISTANT))

@@ -12,6 +12,7 @@ from omstore.errors import ModelError, UnavailableError
 from omstore.models.options import Options
 from omstore.models.results import Hit
 from omstore.process.cache import Cache
+from omstore.recall import redaction
 from omstore.recall.analyzer import Analyzer
 from omstore.recall.hits import RecallFilter, neighbours, passage_of, verified
 from omstore.recall.index import Index
@@ -19,13 +20,14 @@ from omstore.recall.items import Item
 from omstore.recall.matrices import similarities, to_matrix
 from omstore.recall.query import Query
 from omstore.recall.ranking import Place, Ranked, Ranking
+from omstore.recall.redaction import Redaction
 from omstore.recall.segment import Document, Postings, Segment, analyze
 from omstore.recall.vector_index import VectorIndex
 from omstore.records import forks
 from omstore.records.search_index import SEGMENT_SIZE
 from omstore.records.settings import Settings, settings_in
 from omstore.records.streams import Stream
-from omstore.text.redaction import Redact, redactor
+from omstore.text.redaction import Redact, redact_secrets
 from omstore.values.names import digest
 from omstore.values.times import EPOCH
 from omstore.values.vectors import pack_vector
@@ -60,7 +62,11 @@ class Texts:
 class Searcher:
     def __init__(self, vector_index: VectorIndex) -> None:
         self.options = Options._defaults()
-        self.redact: Redact = redactor(self.options.redact_secrets, None)
+        # By whether the built-in rules are on, which a view may change.
+        self._redacted = {
+            secrets: Cache[str, str](redaction.CACHE_BYTES) for secrets in (False, True)
+        }
+        self.redaction = Redaction(redact_secrets, self._redacted[True])
         self.index = Index()
         self.vector_index = vector_index
         self._text_segments: Cache[Hashable, Segment] = Cache(32 * 1024 * 1024)
@@ -69,7 +75,8 @@ class Searcher:
     def with_options(self, options: Options, redact: Redact) -> "Searcher":
         """One that shares this one's caches."""
         other = copy.copy(self)
-        other.options, other.redact = options, redact
+        other.options = options
+        other.redaction = Redaction(redact, self._redacted[options.redact_secrets])
         return other
 
     def catch_up(self, resource: Resource) -> bool:
@@ -91,8 +98,9 @@ class Searcher:
 
     def erase(self, resource: Resource) -> bool:
         self.index.forget(resource.tenant.name, resource.partition)
-        self._note_vectors.discard(lambda _: True)
         self._text_segments.discard(lambda _: True)
+        for cache in (self._note_vectors, *self._redacted.values()):
+            cache.discard(lambda _: True)
         return self.vector_index.erase(resource)
 
     def settings_of(self, resource: Resource) -> Settings:
@@ -121,8 +129,8 @@ class Searcher:
         analyzer = Analyzer.for_language(settings.language)
         query = Query(text, analyzer.language, asker.tenant.now(), settings.zone)
         recall_filter.use_zone(settings.zone)
-        if recall_filter.thread_key:
-            recall_filter.family = forks.family(asker.begin(), recall_filter.thread_key)
+        if own_key := recall_filter.thread_key or recall_filter.asked_in:
+            recall_filter.family = forks.family(asker.begin(), own_key)
         if not (query.concepts or query.period or (self.vector_index.embedder and text.strip())):
             return
         whole_tenant = self.options.scope == "organization"
@@ -135,12 +143,16 @@ class Searcher:
             postings += self.index.postings(
                 owner, "messages", query, own_analyzer, recall_filter.labels
             )
+        if (last := recall_filter.last_seq) is not None:
+            postings = [
+                it.through(last) if it.segment.resource_id == asker.id else it for it in postings
+            ]
         find = _Places(postings).find
         hidden = set(filter(None, (find(asker.id, seq) for seq in recall_filter.skip)))
         near = self._near(asker, owners.values(), postings, query.text, recall_filter)
         near = (each for each in near if each[0] not in hidden)
         ranked = _fused(Ranking(query, postings, hidden), recall_filter.may_admit, near)
-        for hit in verified(owners, ranked, page, recall_filter.thread_key):
+        for hit in verified(owners, ranked, page, recall_filter):
             if recall_filter.admits(hit.message):
                 yield Hit._trusted(
                     text=hit.text,

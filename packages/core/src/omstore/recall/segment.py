@@ -128,7 +128,7 @@ class Segment:
             self._add(document, latest)
         self.roles = bytes(self.documents[place].role for place in self.owners)
         """Of each passage."""
-        self.speakers = {document.speaker for document in self.documents}
+        self.speakers = {(document.role, document.speaker) for document in self.documents}
         times = [document.time for document in self.documents] or [0]
         self.earliest, self.latest = min(times), max(times)
 
@@ -180,6 +180,18 @@ class Postings(NamedTuple):
         firsts = set.intersection(*(set(passages_with(label)) for label in labels))
         firsts.update(passages_with(MANY_FIELDS))
         return cls(segment, occurrences, {segment.owners[first] for first in firsts})
+
+    def through(self, seq: int) -> "Postings":
+        """As they were when the message with this seq was the latest."""
+        documents = self.segment.documents
+        if (count := bisect_left(documents, (seq + 1,))) == len(documents):
+            return self
+        end = self.segment.first_passages[count]
+        return Postings(
+            Segment(self.segment.resource_id, documents[:count], ()),
+            [Counter({at: n for at, n in it.items() if at < end}) for it in self.occurrences],
+            self.labelled,
+        )
 
     def worth_scoring(self) -> set[int] | None:
         """The passages of the labelled documents and of the turns that can lead to them."""

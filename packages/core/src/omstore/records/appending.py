@@ -18,6 +18,7 @@ from omstore.models.options import Options
 from omstore.records import due_appends, due_rule, threads
 from omstore.records.encoding import EncodedMessage
 from omstore.records.messages import message_key, timeline_key, to_message
+from omstore.records.tombstones import thread_tombstone
 from omstore.values.checks import check_count
 from omstore.values.codec import (
     Json,
@@ -138,7 +139,7 @@ def _append(
 ) -> Outcome:
     firsts = {each.thread_key: each for each in reversed(encoded)}
     id_rows = [(Kind.MESSAGE_IDS, each.id_key) for each in encoded]
-    tx.fetch(COUNTER, *map(threads.head_key, firsts), *id_rows)
+    tx.fetch(COUNTER, *map(threads.head_key, firsts), *map(thread_tombstone, firsts), *id_rows)
     if seen is not None and tx.status.epoch > seen:
         raise erased_since()
     known = {row: seq for row in id_rows if (seq := tx.get(row))}
@@ -169,7 +170,8 @@ def _append(
         if head is None:
             first = to_message(0, decode(firsts[key].body))
             created.append(thread_id := first.thread_id)
-            threads.create(resource, tx, thread_id, first.created_at, details.get(thread_id))
+            given = details.get(thread_id, {})
+            threads.create_by_message(resource, tx, thread_id, first.created_at, given)
         threads.touch(tx, counter, key, now, last_seqs[key])
     claim_threads(resource.tenant, tx, map(threads.thread_key, created))
     if not last_seqs:

@@ -19,6 +19,7 @@ from omstore.records import (
     messages,
     standing_notes,
     threads,
+    tombstones,
 )
 from omstore.records.embedding_space import EmbeddingSpace
 from omstore.records.knowledge_use import Counts
@@ -72,6 +73,7 @@ def resource_rows(
     yield from (("resource_kv", entry) for entry in values if expiry.alive(entry[1], now))
     if notes := tx.peek(standing_notes.KEY):
         yield "standing_notes", (standing_notes.KEY[1], notes)
+    yield from (("tombstone", row) for row in tx.scan(tombstones.SPAN))
     for key, row in vectors:
         if space and isinstance(row, dict) and row["space"] == space.id:
             yield "vector", (key, row["vector"])

@@ -7,7 +7,7 @@ counted once. When that thread lets go of it, a relative takes it over.
 A thread and all that were forked from it, directly or not, are a family.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice, takewhile
 
@@ -29,6 +29,7 @@ from omstore.records import (
     working_memory,
 )
 from omstore.records.activation import activate
+from omstore.records.note_batches import NoteBatch
 from omstore.records.observation_log import ObservationLog
 from omstore.records.observation_state import state_key
 from omstore.values import names
@@ -57,6 +58,24 @@ def family(tx: Transaction, thread_key: str) -> list[str]:
     if (name := _family_of(tx, thread_key)) is None:
         return []
     return [key for _, key in tx.scan(prefix_span(Kind.LOOKUPS, f"family/{name}"))]
+
+
+def other_branches(tx: Transaction, thread_key: str) -> set[str]:
+    """The keys of the thread's relatives."""
+    return set(family(tx, thread_key)) - {thread_key}
+
+
+def on_branch(tx: Transaction, thread_key: str, batches: Iterable[NoteBatch]) -> list[NoteBatch]:
+    """The batches, without the notes on what only the thread's relatives hold."""
+    relatives, batches = other_branches(tx, thread_key), list(batches)
+    of_relatives = [note for it in batches if it.thread_key in relatives for note in it.notes]
+    seqs = list({seq for note in of_relatives for seq in note["seqs"]})
+    own = tx.peek_all([messages.message_key(thread_key, seq) for seq in seqs])
+    elsewhere = {seq for seq, body in zip(seqs, own, strict=True) if body is None}
+    return [
+        replace(batch, notes=[it for it in batch.notes if elsewhere.isdisjoint(it["seqs"])])
+        for batch in batches
+    ]
 
 
 def fork(

@@ -22,6 +22,7 @@ from omstore.records import (
     schemas,
     standing_notes,
     threads,
+    tombstones,
 )
 from omstore.records.embedding_space import EmbeddingSpace
 from omstore.records.exported_rows import PLAIN_TYPES
@@ -31,6 +32,7 @@ from omstore.values.names import digest
 
 _HASH, _NUMBER = "[0-9a-f]{32}", "[0-9]{12}"
 _SCOPE = f"(?:all|{_HASH})"
+_TOMBSTONE = f"{tombstones.PREFIX}/{_HASH}/(?:thread|{_NUMBER})"
 
 
 class Row(NamedTuple):
@@ -72,6 +74,7 @@ TYPES = dict(
         ("working_memory", RowType(Kind.WORKING, _SCOPE, schemas.WorkingMemory)),
         ("resource_kv", RowType(Kind.KV, "(?s:.+)", schemas.Value)),
         ("standing_notes", RowType(Kind.LOOKUPS, standing_notes.KEY[1], list[schemas.Note])),
+        ("tombstone", RowType(Kind.LOOKUPS, _TOMBSTONE, schemas.Tombstone)),
         ("vector", RowType(Kind.VECTORS, f"(?:messages|episodes)/{_NUMBER}", str)),
         ("knowledge", RowType(Kind.KNOWLEDGE, "[0-9a-f]{48}", schemas.Knowledge, "knowledge")),
         ("withdrawal", RowType(Kind.LOOKUPS, "[0-9a-f]{48}", schemas.Stamp, "knowledge")),

@@ -89,7 +89,8 @@ class ObservationLog:
 
     def _has_new_work(self, rule: DueRule) -> bool:
         state = self.state
-        return bool(state.redo) or state.due_through > state.cursor or state.needs_reflection(rule)
+        is_due = max(state.due_through, state.idle_through) > state.cursor
+        return is_due or bool(state.redo) or state.needs_reflection(rule)
 
     def initialize(self, resource: Resource, thread_id: str | None, now: datetime) -> None:
         if not self.exists:

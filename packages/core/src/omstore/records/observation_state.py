@@ -53,6 +53,8 @@ class ObservationState:
     """Rises when text is removed or replaced, which voids model work in flight."""
     due_through: int = 0
     """A context left out messages up to here, so they are due whatever their tokens."""
+    idle_through: int = 0
+    """A long pause followed the messages up to here, so they are due, and the later ones not."""
     flags: dict[str, str] = field(default_factory=dict)
     """When each of the caller's flags expires."""
     failures: dict[str, Json] = field(default_factory=dict)
@@ -110,6 +112,9 @@ class ObservationState:
 
     def make_due(self, seq: int) -> None:
         self.due_through = max(self.due_through, seq)
+
+    def note_pause_after(self, seq: int) -> None:
+        self.idle_through = max(self.idle_through, seq)
 
     def add_stated_batch(self) -> None:
         """A batch that covers no message."""

@@ -5,25 +5,19 @@ their results: they are copies of what is remembered already, would crowd out th
 would outlive its deletion.
 """
 
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 
 from omstore.db.resource_status import ResourceTransaction
 from omstore.db.transaction import Transaction
 from omstore.models.conversations import Message
-from omstore.models.parts import call_in, describe, is_plain_text, result_in
+from omstore.models.parts import ToolCall, call_in, describe, is_plain_text, result_in
 from omstore.records import corrections, messages, threads
 from omstore.records.messages import TimelineEntry
+from omstore.records.own_tools import is_own_result, own_tool
 from omstore.values.codec import Json
 from omstore.values.names import digest
 
-# An MCP client puts the server's name before that of the tool.
-_OWN_TOOL = re.compile(
-    r"(?:.*omstore.*[_.:/-])?(?:recall|read_messages|read_notes|update_working_memory"
-    r"|search_knowledge|save_knowledge|remember|forget)",
-    re.IGNORECASE,
-)
 _LOOK_BACK = 200
 
 
@@ -58,7 +52,7 @@ class _OwnCalls:
 
     def __init__(self, tx: ResourceTransaction) -> None:
         self._tx = tx
-        self._is_own: dict[tuple[str, str], bool] = {}
+        self._tools: dict[tuple[str, str], str | None] = {}
 
     def removed_from(self, message: Message) -> Message | None:
         self._learn(message)
@@ -69,17 +63,20 @@ class _OwnCalls:
 
     def _learn(self, message: Message) -> None:
         for call in filter(None, map(call_in, message.parts)):
-            self._is_own[message.thread_id, call.id] = bool(_OWN_TOOL.fullmatch(call.name[:200]))
+            self._tools[message.thread_id, call.id] = own_tool(call)
 
     def _is_own_part(self, message: Message, part: Json) -> bool:
         if not (use := call_in(part) or result_in(part)):
             return False
         key = message.thread_id, use.id
-        if key not in self._is_own:
+        if key not in self._tools:
             span = messages.thread_span(digest(key[0]), 0, message.seq, limit=2, reverse=True)
             for earlier in islice(messages.to_messages(self._tx.scan(span)), _LOOK_BACK):
                 self._learn(earlier)
-                if key in self._is_own:
+                if key in self._tools:
                     break
+        if isinstance(use, ToolCall):
+            return self._tools[key] is not None
         # A server may use the id again, for a call that was not among the messages given.
-        return self._is_own[key] if call_in(part) else self._is_own.pop(key, False)
+        tool = self._tools.pop(key, None)
+        return tool is not None and is_own_result(tool, use)

@@ -93,6 +93,11 @@ class Message(_Strict):
     tokens: Number
 
 
+class Tombstone(_Strict, total=False):
+    private: bool
+    messages: list[str]
+
+
 class Failure(_Strict):
     error: str
     attempts: Number
@@ -119,6 +124,7 @@ class ObservationState(_Strict):
     redo: list[Annotated[tuple[Number, Digest, Number], Field(strict=False), AfterValidator(list)]]
     rewrites: Number
     due_through: Number
+    idle_through: NotRequired[Number]
     flags: dict[str, str]
     failures: dict[str, Failure]
     set_aside: NotRequired[list[SetAside]]

@@ -1,7 +1,6 @@
 """How far the sweep of a tenant has got, which checks every resource for work that has no mark."""
 
 from dataclasses import dataclass
-from datetime import datetime
 
 from omstore.db import writes
 from omstore.db.directory import DIRECTORY, read_bookmark, set_bookmark
@@ -62,9 +61,7 @@ def pause(tenant: Tenant, sweep: Sweep, last: str) -> None:
 def finish(tenant: Tenant, sweep: Sweep) -> None:
     def complete(tx: Transaction) -> None:
         if (index := index_in(tx)) and index.id == sweep.index_id:
-            # Just after an upgrade, an older release may still be appending, and it marks nothing.
-            age = (now - datetime.fromisoformat(index.followed_from)).total_seconds()
-            pause = max(min(age, SWEEP_SECONDS), sweep.checked / _RESOURCES_A_SECOND)
+            pause = max(SWEEP_SECONDS, sweep.checked / _RESOURCES_A_SECOND)
             # Writers that had not yet read the rule may have left work behind the sweep.
             was_early = sweep.began < index.followed_from
             index.sweep_at = index.followed_from if was_early else after_seconds(now, pause)

@@ -17,6 +17,7 @@ from omstore.drivers.kinds import Kind
 from omstore.errors import AccessDeniedError, ConflictError, NotFoundError
 from omstore.models.conversations import Thread, ThreadObservation
 from omstore.records import due_marks, observed_tokens
+from omstore.records.tombstones import bury_thread, thread_tombstone
 from omstore.values.checks import UNSET, check_id, check_type
 from omstore.values.codec import Json, check_object, check_value, merge_patch
 from omstore.values.names import digest
@@ -82,9 +83,12 @@ def is_private(body: Json | None) -> bool:
 
 
 def private_among(tx: Transaction, keys: Iterable[str]) -> set[str]:
+    """Those of the threads that are private, or were when they were deleted."""
     distinct = list(set(keys))
-    bodies = tx.peek_all([body_key(key) for key in distinct])
-    return {key for key, body in zip(distinct, bodies, strict=True) if is_private(body)}
+    bodies = dict(zip(distinct, tx.peek_all([body_key(key) for key in distinct]), strict=True))
+    missing = [key for key in distinct if bodies[key] is None]
+    bodies.update(zip(missing, tx.peek_all(list(map(thread_tombstone, missing))), strict=True))
+    return {key for key, body in bodies.items() if is_private(body)}
 
 
 def checked_details(title: Any, metadata: Any, remember: Any) -> Json:
@@ -128,6 +132,16 @@ def create(
     }
     writes.put(tx, body_key(key), body)
     return body
+
+
+def create_by_message(
+    resource: Resource, tx: ResourceTransaction, thread_id: str, at: datetime, details: Json
+) -> None:
+    """As `create`. A temporary chat that is deleted while it is in use stays private."""
+    if tombstone := tx.get(thread_tombstone(digest(thread_id))):
+        # An imported title may tell of the messages that were deleted.
+        details = {**details, "title": None, **({"private": True} if is_private(tombstone) else {})}
+    create(resource, tx, thread_id, at, details)
 
 
 def touch(
@@ -293,7 +307,7 @@ def set_last_seq(tx: ResourceTransaction, key: str, seq: int) -> None:
 
 
 def remove(tx: ResourceTransaction, key: str) -> None:
-    tx.get(body_key(key))  # So that a title which is being written fails its check.
+    bury_thread(tx, key, tx.get(body_key(key)))
     writes.delete(tx, order_key(tx.get(head_key(key))["rank"]))
     writes.delete(tx, body_key(key))
     writes.delete(tx, head_key(key))

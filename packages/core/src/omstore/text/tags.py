@@ -9,6 +9,26 @@ _TAGS = (
 # Only the tags that mean something here, so that code and markup are left as they are.
 _MARKUP = re.compile(rf"<(?=\||[\s/\u200b-\u200f]*(?:{_TAGS})(?![a-z0-9]))", re.IGNORECASE)
 
+_BLOCK_TAG = r"<[\s/\u200b-\u200f]*(?:{})(?![\w-])"
+_TELLING_TAGS = "memory|working_memory|other_conversations|recalled"
+_ORDINARY_TAGS = "observations|patterns|current_task|suggested_response"
+# C++ has a header of that name, and XML settings use it for a size.
+_HARMLESS = (
+    r"(?:include|import) ?<memory>|`<memory>`|<memory(?: [^<>]{0,80})?>[\d.]+ ?\w{0,3}</memory>"
+)
+_IMITATION, _IMITATED_TAG = (
+    re.compile(rf"{_HARMLESS}|(?P<tag>{_BLOCK_TAG.format(names)})", re.IGNORECASE)
+    for names in (_TELLING_TAGS, f"{_TELLING_TAGS}|{_ORDINARY_TAGS}")
+)
+_TELLING_TAG = re.compile(_BLOCK_TAG.format(_TELLING_TAGS), re.IGNORECASE)
+
+
+def escape_imitation(text: str) -> str:
+    """The text of a message, with its tags escaped only if it could pass for a block of memory."""
+    if not (_TELLING_TAG.search(text) and any(it["tag"] for it in _IMITATION.finditer(text))):
+        return text
+    return _IMITATED_TAG.sub(lambda it: f"&lt;{it[0][1:]}" if it["tag"] else it[0], text)
+
 
 def escape_tags(text: str) -> str:
     return _MARKUP.sub("&lt;", text)

@@ -32,8 +32,10 @@ def standard_tools(
     history = History(resource, thread_id, searcher)
     tools = [
         recall_tool(history),
-        working_memory_tool(working, searcher.options, resource.id, history.only_thread),
-        *knowledge_tools(knowledge),
+        working_memory_tool(
+            working, searcher.options, resource.id, history.only_thread, searcher.redaction
+        ),
+        *knowledge_tools(knowledge, searcher.redaction),
         read_messages_tool(history),
         *(note_tools(notes, searcher, resource) if notes else ()),
     ]

@@ -7,12 +7,12 @@ from typing import Any
 from omstore.db.resource import Resource
 from omstore.errors import InvalidInputError, NotFoundError
 from omstore.models.conversations import Message
+from omstore.models.notation import speaker_for
 from omstore.models.parts import call_in, describe
 from omstore.models.references import reference_to, seq_in_reference
-from omstore.models.results import Hit
 from omstore.recall.hits import RecallFilter, neighbours
 from omstore.recall.search import Searcher
-from omstore.records import corrections, messages, threads
+from omstore.records import corrections, forks, messages, threads
 from omstore.records.message_query import MessageQuery
 from omstore.records.remembered import without_private
 from omstore.records.threads import thread_key
@@ -36,6 +36,8 @@ class History:
 
     def __init__(self, resource: Resource, thread_id: str | None, searcher: Searcher) -> None:
         self._resource, self._thread_id, self._searcher = resource, thread_id, searcher
+        self._key = None if thread_id is None else thread_key(thread_id)
+        self.redaction = searcher.redaction
         self.only_thread = thread_id if searcher.options.scope == "thread" else None
 
     @property
@@ -44,26 +46,31 @@ class History:
 
     def is_private(self) -> bool:
         """Asked at each call, since the thread may be created after its tools."""
-        keys = [] if self._thread_id is None else [thread_key(self._thread_id)]
-        return bool(keys and threads.private_among(self._resource.begin(), keys))
+        return bool(self._key and threads.private_among(self._resource.begin(), [self._key]))
 
-    def search(self, query: str, after: date | None, before: date | None) -> list[Hit]:
+    def search(self, query: str, after: date | None, before: date | None) -> list[Json]:
         recall_filter = RecallFilter(
             self.only_thread,
             after,
             before,
             skip=self._request_behind(query),
             by_meaning=not self.is_private(),
+            asked_in=self._key,
         )
-        return self._searcher.recall(self._resource, query, recall_filter, _HITS, 0)
+        hits = self._searcher.recall(self._resource, query, recall_filter, _HITS, 0)
+        zone = self.zone
+        return [
+            self._quoted(hit.message, marked(hit.passage, hit.text), zone)
+            for hit in map(self.redaction.hit, hits)
+        ]
 
     def _request_behind(self, query: str) -> list[int]:
         """The user's latest message, if it is the very question that the model looks into."""
         latest = MessageQuery(_LATEST)
-        if self._thread_id is None:
+        if self._key is None:
             recent = self._resource.read(latest.of_resource)
         else:
-            recent = latest.of_thread(self._resource, thread_key(self._thread_id))[0] or []
+            recent = latest.of_thread(self._resource, self._key)[0] or []
         for message in reversed(recent):
             if message.role == "user" and (text := message.text.strip()):
                 is_repeated = words(text[:2000]) == words(query[:2000])
@@ -75,44 +82,49 @@ class History:
 
     def read(self, reference: str, page: int) -> Json:
         message = self._message(check_type(reference, str, "reference"))
-        text, zone = describe(message.parts), self.zone
+        text, zone = self._text_of(message), self.zone
         pages = max(math.ceil(len(text) / _PAGE_CHARACTERS), 1)
         if not 1 <= page <= pages:
             raise InvalidInputError(f"page must be from 1 to {pages}.")
         shown = text[(page - 1) * _PAGE_CHARACTERS :][:_PAGE_CHARACTERS]
-        found = {**_quoted(message, shown, zone), "page": page, "pages": pages}
+        found = {**self._quoted(message, shown, zone), "page": page, "pages": pages}
         if page == 1:
             around = neighbours(self._resource, message, _NEIGHBOURS)
-            found["before"] = [_start_of(it, zone) for it in around if it.seq < message.seq]
-            found["after"] = [_start_of(it, zone) for it in around if it.seq > message.seq]
+            found["before"] = [self._start_of(it, zone) for it in around if it.seq < message.seq]
+            found["after"] = [self._start_of(it, zone) for it in around if it.seq > message.seq]
         return found
 
     def _message(self, reference: str) -> Message:
         tx, seq = self._resource.begin(), seq_in_reference(reference, self._resource.id)
         entries = messages.timeline_entries(tx, [seq] if seq else [])
         # The tools' own thread may be private, or share the message with a relative.
-        own = [
-            it._replace(thread_key=thread_key(self._thread_id)) for it in entries if self._thread_id
-        ]
+        own = [it._replace(thread_key=self._key) for it in entries if self._key]
+        relatives = forks.other_branches(tx, self._key) if self._key else ()
         others = [] if self.only_thread else without_private(tx, entries)
+        others = [it for it in others if it.thread_key not in relatives]
         for stored in messages.load(tx, own + others):
             if message := corrections.as_remembered(stored, corrections.read(tx, [stored.seq])):
                 return message
         raise NotFoundError("No message has this reference. Use one that you were given.")
 
+    def _text_of(self, message: Message) -> str:
+        """Exact if it is of the tools' own thread, whose history the model sees anyway."""
+        text = describe(message.parts)
+        if message.thread_id == self._thread_id:
+            return text
+        return self.redaction.text(text)
 
-def _quoted(message: Message, text: str, zone: tzinfo) -> Json:
-    return {
-        "date": local_date(message.created_at, zone).isoformat(),
-        "speaker": message.name or message.role,
-        "text": text,
-        "reference": reference_to(message.resource_id, message.seq),
-    }
+    def _quoted(self, message: Message, text: str, zone: tzinfo) -> Json:
+        return {
+            "date": local_date(message.created_at, zone).isoformat(),
+            "speaker": speaker_for(message, self._resource.id),
+            "text": text,
+            "reference": reference_to(message.resource_id, message.seq),
+        }
 
-
-def _start_of(message: Message, zone: tzinfo) -> Json:
-    text = describe(message.parts)
-    return _quoted(message, marked(text[:_NEIGHBOUR_CHARACTERS], text), zone)
+    def _start_of(self, message: Message, zone: tzinfo) -> Json:
+        text = self._text_of(message)
+        return self._quoted(message, marked(text[:_NEIGHBOUR_CHARACTERS], text), zone)
 
 
 def _bound(given: Any, what: str) -> date | None:
@@ -129,9 +141,7 @@ def _bound(given: Any, what: str) -> date | None:
 def recall_tool(history: History) -> Tool:
     def run(arguments: Json) -> Any:
         after, before = (_bound(arguments.get(name), name) for name in ("after", "before"))
-        hits = history.search(check_type(arguments["query"], str, "query"), after, before)
-        zone = history.zone
-        return [_quoted(hit.message, marked(hit.passage, hit.text), zone) for hit in hits]
+        return history.search(check_type(arguments["query"], str, "query"), after, before)
 
     description = (
         "Search earlier conversations for the exact words. The results are quotations, best first. "

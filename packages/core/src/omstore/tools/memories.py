@@ -5,7 +5,9 @@ from typing import Any
 from omstore.errors import InvalidInputError
 from omstore.memories.knowledge import Knowledge
 from omstore.memories.working import WorkingMemory
+from omstore.models.memories import KnowledgeEntry
 from omstore.models.options import Options
+from omstore.recall.redaction import Redaction
 from omstore.text.tokens import first_tokens
 from omstore.tools.tool import Tool, object_schema, text_schema
 from omstore.values.codec import Json, encode
@@ -21,7 +23,11 @@ def _brief(value: Any) -> Any:
 
 
 def working_memory_tool(
-    working: WorkingMemory, options: Options, resource_id: str, thread_id: str | None
+    working: WorkingMemory,
+    options: Options,
+    resource_id: str,
+    thread_id: str | None,
+    redaction: Redaction,
 ) -> Tool:
     patch: Json = {"type": "object", "additionalProperties": True}
     if options.working_memory_schema:
@@ -36,15 +42,21 @@ def working_memory_tool(
     def run(arguments: Json) -> Any:
         if not isinstance(arguments["patch"], dict):
             raise InvalidInputError("patch must be an object.")
-        return working.update(resource_id, arguments["patch"], thread_id=thread_id)
+        return redaction.value(working.update(resource_id, arguments["patch"], thread_id=thread_id))
 
     return Tool("update_working_memory", description, object_schema(patch=patch) | definitions, run)
 
 
-def knowledge_tools(knowledge: Knowledge) -> list[Tool]:
+def knowledge_tools(knowledge: Knowledge, redaction: Redaction) -> list[Tool]:
     def search(arguments: Json) -> Any:
         entries = knowledge.query(pattern=arguments["query"], limit=10)
-        return [{"key": it.key, "value": _brief(it.value), "tags": it.tags} for it in entries]
+        return [{"key": it.key, "value": _brief(redacted(it)), "tags": it.tags} for it in entries]
+
+    def redacted(entry: KnowledgeEntry) -> Any:
+        # The key may be all that announces the secret, as in "wifi password".
+        if not isinstance(entry.value, str):
+            return redaction.value(entry.value)
+        return redaction.text(f"{entry.key}: {entry.value}").removeprefix(f"{entry.key}: ")
 
     def save(arguments: Json) -> Any:
         knowledge.put(arguments["key"], arguments["value"], arguments.get("tags") or ())

@@ -26,7 +26,7 @@ def note_tools(notes: Notes, searcher: Searcher, resource: Resource) -> list[Too
         current = notes.page(resource.id, limit=10**9).items
         places = searcher.rank_texts(resource, given, Texts(note.text for note in current))
         best = [current[place] for place in islice(places, _SUGGESTIONS)]
-        alike = [{"id": note.id, "text": note.text} for note in best]
+        alike = [{"id": note.id, "text": searcher.redaction.text(note.text)} for note in best]
         hint = f" These notes match. Call again with an id: {encode(alike)}" if alike else ""
         raise NotFoundError(f"No note has this id, so nothing was forgotten.{hint}")
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+from statistics import fmean
 
 from omstore.models import notation
 from omstore.models.notation import Line
@@ -17,10 +18,10 @@ from omstore.observation.writers.base import (
     Turn,
 )
 from omstore.observation.writers.candidates import Candidate, candidates
-from omstore.observation.writers.replacement import CurrentFacts, can_change
 from omstore.observation.writers.salience import Salience, content_terms, is_lasting
 from omstore.observation.writers.sentences import is_question
 from omstore.text.lines import one_line
+from omstore.text.speakers import are_people
 from omstore.text.stemmers import stem
 from omstore.text.tokens import count_tokens, first_tokens
 from omstore.text.words import terms, words
@@ -62,7 +63,6 @@ class ExtractiveWriter:
             list(_notes(found, _is_between_people(batch.turns)))
             for batch, found in zip(thread_batches, by_thread, strict=True)
         ]
-        _name_replaced(drafts, earlier_notes)
         return [
             Observation(notes, *_task(batch))
             for batch, notes in zip(thread_batches, drafts, strict=True)
@@ -106,9 +106,12 @@ def plain_title(opening: str) -> str:
 
 
 def _is_between_people(turns: list[Turn]) -> bool:
-    """Chats between people are stored with a name on every message, whatever its role."""
-    has_tools = any(turn.voice == "tool" for turn in turns)
-    return not has_tools and all(turn.message.name for turn in turns)
+    if any(turn.voice == "tool" for turn in turns):
+        return False
+    sides = [[turn for turn in turns if turn.voice == voice] for voice in ("person", "assistant")]
+    users, assistants = ([turn.message.name or "" for turn in side] for side in sides)
+    lengths = (fmean([len(turn.text.split()) for turn in side] or [0]) for side in sides)
+    return are_people(users, assistants, *lengths)
 
 
 def _label(turn: Turn, between_people: bool = True) -> str:
@@ -156,9 +159,8 @@ def _notes(found: list[Candidate], between_people: bool) -> Iterator[DraftNote]:
         lines: list[list[str]] = []
         is_open = False
         for text in dict.fromkeys(each.text for each in kept):
-            # What may be replaced or said again has a line to itself, and takes nothing with it.
-            stands_alone = can_change(text) or repeats[text] > 1
-            stands_alone |= not between_people and is_lasting(text)
+            # A lasting or repeated fact has its own note, so that it can be forgotten alone.
+            stands_alone = repeats[text] > 1 or (not between_people and is_lasting(text))
             if (
                 is_open
                 and not stands_alone
@@ -176,28 +178,6 @@ def _priority(turn: Turn, line: list[str]) -> Priority:
     if turn.voice == "person" and any(map(is_lasting, line)):
         return "high"
     return "low" if turn.voice == "tool" or all(map(is_question, line)) else "medium"
-
-
-def _name_replaced(drafts: list[list[DraftNote]], earlier: list[Line]) -> None:
-    """Give each of the person's notes the earlier ones that it plainly replaces."""
-    new = [(notes, place) for notes in drafts for place in range(len(notes))]
-    if not any(can_change(_speaker_and_words(notes[place].text)[1]) for notes, place in new):
-        return
-    facts, unread = CurrentFacts(), sorted(earlier, key=lambda line: line.date)[::-1]
-    for notes, place in sorted(new, key=lambda it: it[0][it[1]].sources[-1].said_at):
-        note = notes[place]
-        while unread and unread[-1].date <= note.line.date:
-            text = unread.pop().text
-            facts.add(*_speaker_and_words(text), text)
-        if note.sources[-1].voice != "tool":
-            replaced = facts.add(*_speaker_and_words(note.text), note.text)
-            notes[place] = note._replace(replaces=replaced)
-
-
-def _speaker_and_words(note: str) -> tuple[str, str]:
-    """A note that was corrected or written by a model has no label."""
-    label = _label_in(note)
-    return label or "User", note.removeprefix(f"{label}: ")
 
 
 def _task(thread_batch: ThreadBatch) -> tuple[str | None, str | None]:
