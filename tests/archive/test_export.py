@@ -72,7 +72,7 @@ def test_a_resource_with_a_history_of_its_own_is_left_alone(source, memory, load
 
 def test_a_newer_export_is_refused(load):
     with pytest.raises(UnsupportedError, match="Upgrade"):
-        load([{"type": "omstore", "format": 3}])
+        load([{"type": "omstore", "format": 4}])
 
 
 def test_a_copy_keeps_tenants_resumes_and_verifies(source, memory):

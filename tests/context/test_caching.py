@@ -1,16 +1,18 @@
 import copy
 import pickle
+import re
 
 import pytest
 
 from benchmarks.prompt_cache import FORMS, CacheShare, blocks_of
 from tests.support.conversations import call, result, said, text
+from tests.support.recall import store
 
 each_form = pytest.mark.parametrize("form", FORMS)
 
 
 def cached(context, form):
-    return getattr(context, f"to_{form}")(cache=True)
+    return getattr(context, f"to_{form}")()
 
 
 def exchange(chat, number, words=60):
@@ -23,7 +25,7 @@ def test_notes_come_first_and_what_changes_goes_with_the_request(memory, chat):
     memory.observe("ada", force=True)
     memory.working.set("ada", "Prefers tea")
     exchange(chat, 1)
-    system, first, _, last = chat.context(system="Be kind.").to_openai(cache=True)
+    system, first, _, last = chat.context(system="Be kind.").to_openai()
     assert "Lyon" in system["content"] and "tea" not in system["content"]
     assert first == said("user", "I live in Lyon.")
     assert "Prefers tea" in last["content"][0]["text"] and last["content"][1] == text("Question 1?")
@@ -34,7 +36,7 @@ def test_a_history_over_the_limit_is_trimmed_in_large_steps(chat, form):
     share = CacheShare()
     for number in range(150):
         exchange(chat, number)
-        share.add(cached(chat.context(max_tokens=4000), form))
+        share.add(cached(chat.context(max_tokens=4000, query=""), form))
     assert share.share > 0.88
 
 
@@ -42,12 +44,12 @@ def test_the_start_of_the_history_stays_between_swaps(memory, chat):
     for number in range(10):
         exchange(chat, number, words=300)
     memory.observe("ada", force=True)
-    previous = chat.context().to_openai(cache=True)[:-1]
+    previous = chat.context().to_openai()[:-1]
     for number in range(10, 18):
         exchange(chat, number, words=300)
         context = chat.context()
-        assert context.to_openai(cache=True)[: len(previous)] == previous
-        assert len(context.messages) == max(10, 2 * (number - 9))
+        assert context.to_openai()[: len(previous)] == previous
+        assert len(context.messages) == 10 + 2 * (number - 9)
 
 
 @each_form
@@ -86,8 +88,8 @@ def test_breakpoints_end_the_system_text_the_history_and_the_request(memory, cha
     memory.working.set("ada", "Prefers tea")
     chat.extend([said("user", "One"), said("assistant", "Two"), said("user", "Three")])
     context = chat.context(system="System")
-    assert list(marked(context.to_anthropic(cache=True))) == ["System", "Two", "Three"]
-    assert "cache_control" not in str(context.to_anthropic()) + str(context.messages)
+    assert list(marked(context.to_anthropic())) == ["System", "Two", "Three"]
+    assert "cache_control" not in str(context.to_anthropic(cache=False)) + str(context.messages)
 
 
 @pytest.mark.parametrize(("own", "expected"), [(3, ["0", "1", "2", "Last"]), (6, list("2345"))])
@@ -95,13 +97,13 @@ def test_the_callers_breakpoints_count_towards_the_four(chat, own, expected):
     for number in range(own):
         chat.add("user", [{**text(str(number)), "cache_control": {"type": "ephemeral"}}])
     chat.add("user", "Last")
-    assert list(marked(chat.context(system="System").to_anthropic(cache=True))) == expected
+    assert list(marked(chat.context(system="System").to_anthropic())) == expected
 
 
 def test_no_short_breakpoint_comes_before_one_that_lasts_an_hour(chat):
     hour = {"type": "ephemeral", "ttl": "1h"}
     chat.add("user", [{**text("Mine"), "cache_control": hour}])
-    request = chat.context(system="System").to_anthropic(cache=True)
+    request = chat.context(system="System").to_anthropic()
     assert marked(request) == {"System": hour, "Mine": hour}
 
 
@@ -109,7 +111,41 @@ def test_a_copy_of_a_context_is_equal_and_has_the_cached_layout(memory, chat):
     memory.working.set("ada", "Prefers tea")
     chat.add("user", "Hi")
     context = chat.context()
-    rebuilt = type(context).model_validate(context.model_dump())
-    for other in (copy.deepcopy(context), pickle.loads(pickle.dumps(context)), rebuilt):
+    for other in (copy.deepcopy(context), pickle.loads(pickle.dumps(context))):
         assert other == context
-        assert other.to_openai(cache=True) == context.to_openai(cache=True)
+        assert other.to_openai() == context.to_openai()
+    rebuilt = type(context).model_validate(context.model_dump())
+    assert "Prefers tea" in str(rebuilt.to_openai())
+
+
+@each_form
+def test_there_is_one_layout(memory, chat, form):
+    chat.add("user", "I live in Lyon.")
+    memory.observe("ada", force=True)
+    memory.working.set("ada", "Prefers tea")
+    exchange(chat, 1)
+    write = getattr(chat.context(system="S"), f"to_{form}")
+    for request in (write(), write(cache=False)):
+        assert re.findall("Lyon|Answer|tea|Question", str(request))[-4:] == [
+            *("Lyon", "Answer", "tea", "Question")
+        ]
+    assert write() == write(cache=True)
+
+
+@each_form
+@pytest.mark.parametrize("max_tokens", [None, 3000])
+def test_what_is_recalled_holds_still_through_a_tool_loop(memory, chat, form, max_tokens):
+    for number in range(200):
+        topic = ("deploy", "rollback")[number % 2]
+        store(memory, f"The {topic} of service {number} " + "went well " * (number % 7))
+    memory.observe("ada", force=True)
+    chat.add("user", "Plan the deploy and the rollback.")
+    previous = None
+    for number in range(6):
+        chat.extend([call(str(number)), result(str(number), "deploy\n" * 5)])
+        store(memory, f"Elsewhere, deploy {number}.")
+        blocks = blocks_of(cached(chat.context(max_tokens=max_tokens), form))
+        assert "<recalled>" in str(blocks) and blocks[: len(previous or blocks)] == (
+            previous or blocks
+        )
+        previous = blocks

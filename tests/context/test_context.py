@@ -14,8 +14,9 @@ def test_a_new_thread_knows_what_is_pending_in_another(memory, chat):
     later = memory.thread("dinner", resource_id="ada")
     later.add("user", "Where should I eat tonight?")
     system, question = later.context(system="Be kind.", max_tokens=4000).to_openai()
-    assert system["content"].startswith("Be kind.") and "Lyon" in system["content"]
-    assert question == said("user", "Where should I eat tonight?")
+    remembered, asked = (part["text"] for part in question["content"])
+    assert system == said("system", "Be kind.") and "Lyon" in remembered
+    assert asked == "Where should I eat tonight?"
     assert memory.thread("other", resource_id="bob").context().to_openai() == []
 
 
@@ -185,7 +186,7 @@ def test_thread_scope_counts_what_it_leaves_out_and_reads_nothing_of_other_threa
     chat = scoped.thread("t", resource_id="ada")
     chat.extend([said("user", "x")] * 50)
     before = spy.rows
-    assert chat.context().omitted == 0
+    assert chat.context(query="").omitted == 0
     assert spy.rows - before < 60
     tight = chat.context(max_tokens=100)
     assert (len(tight.messages), tight.omitted) == (20, 30)
@@ -208,4 +209,8 @@ def test_arguments_that_are_no_json_are_sent_as_text(chat):
 def test_an_envelope_of_the_callers_own_breaks_no_context(chat):
     chat.extend([Message(role="user", text=it, envelope={"extra": "mine"}) for it in "ab"])
     expected = [said("user", "a"), said("user", "b")]
-    assert chat.context().to_openai() == chat.context().to_anthropic()["messages"] == expected
+    assert (
+        chat.context().to_openai()
+        == chat.context().to_anthropic(cache=False)["messages"]
+        == expected
+    )

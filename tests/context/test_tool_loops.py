@@ -128,7 +128,7 @@ def test_a_long_observed_loop_is_searched_for_its_request_once(open_memory, memo
     watched.observe("ada", force=True)
     chat.context()
     before = spy.rows
-    assert REQUEST in chat.context().to_openai()
+    assert REQUEST in chat.context(query="").to_openai()
     assert spy.rows - before < 30
 
 

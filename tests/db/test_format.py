@@ -9,10 +9,10 @@ def set_format(driver, version):
     driver.commit(Partition("default", "settings"), write)
 
 
-def test_opening_a_store_of_format_1_marks_it_as_format_2(open_memory, driver):
+def test_opening_a_store_of_format_1_marks_it_as_format_3(open_memory, driver):
     set_format(driver, 1)
     open_memory(driver)
-    assert driver.rows(Kind.SETTINGS) == [(Kind.SETTINGS, "format", "2")]
+    assert driver.rows(Kind.SETTINGS) == [(Kind.SETTINGS, "format", "3")]
 
 
 def test_a_store_of_format_1_opens_for_credentials_that_may_only_read(open_memory, driver):
@@ -26,6 +26,6 @@ def test_a_store_of_format_1_opens_for_credentials_that_may_only_read(open_memor
 
 
 def test_a_newer_format_is_refused(open_memory, driver):
-    set_format(driver, 3)
-    with pytest.raises(UnsupportedError, match="format 3"):
+    set_format(driver, 4)
+    with pytest.raises(UnsupportedError, match="format 4"):
         open_memory(driver)

@@ -46,14 +46,18 @@ ANTHROPIC = [
 ]
 
 
-def test_openai_messages_come_back_exactly(chat):
+def test_openai_messages_come_back_with_only_what_the_api_takes(chat):
     chat.extend(OPENAI)
-    assert chat.context().to_openai() == OPENAI
+    results = [{"role": "tool", "tool_call_id": f"c{n}", "content": str(n)} for n in (1, 2)]
+    assert chat.context().to_openai() == [*OPENAI[:4], *results]
 
 
 def test_anthropic_messages_come_back_exactly(chat):
     chat.extend(ANTHROPIC)
-    assert chat.context(system="S").to_anthropic() == {"system": "S", "messages": ANTHROPIC}
+    assert chat.context(system="S").to_anthropic(cache=False) == {
+        "system": "S",
+        "messages": ANTHROPIC,
+    }
 
 
 def test_recorded_anthropic_requests_come_back_exactly(memory):
@@ -63,12 +67,12 @@ def test_recorded_anthropic_requests_come_back_exactly(memory):
         messages = json.loads(path.read_text())["messages"]
         chat = memory.thread(path.name, resource_id=path.name)
         chat.extend(messages)
-        assert chat.context().to_anthropic()["messages"] == messages
+        assert chat.context().to_anthropic(cache=False)["messages"] == messages
 
 
 def test_openai_messages_are_translated_for_anthropic(chat):
     chat.extend(OPENAI)
-    request = chat.context().to_anthropic()
+    request = chat.context().to_anthropic(cache=False)
     _, image, calls, results = request["messages"]
     assert request["system"] == "Be brief."
     assert image["content"][0]["source"] == {
@@ -106,7 +110,7 @@ def test_sdk_objects_are_stored_without_their_ids(chat):
     )
     assert [each.text for each in stored] == ["A", "A", "A", "B"]
     assert "msg_1" not in {each.id for each in stored}
-    written = chat.context().to_anthropic()["messages"][1]
+    written = chat.context().to_anthropic(cache=False)["messages"][1]
     assert written == {"role": "assistant", "content": [{"type": "text", "text": "A"}]}
 
 

@@ -30,9 +30,8 @@ def mover(request):
     return f"<notes>[high] User lives in {town[0]} [m1] {mark}</notes>" if town else "NONE"
 
 
-@pytest.mark.parametrize("model", [None, mover])
-def test_a_new_fact_replaces_an_old_one_until_it_is_deleted(open_memory, model):
-    memory = open_memory(model=model)
+def test_a_new_fact_replaces_an_old_one_until_it_is_deleted(open_memory):
+    memory = open_memory(model=mover)
     say(memory, "I live in Lyon.", 1)
     porto = say(memory, "I moved to Porto.", 2, "other")
     berlin = say(memory, "I moved to Berlin.", 3)
@@ -68,31 +67,20 @@ def test_a_model_cannot_replace_a_note_on_another_topic(open_memory):
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "is_replaced"),
+    ("old", "new"),
     [
-        ("I work at Initech.", "I now work at Globex.", True),
-        ("I eat meat.", "I no longer eat meat.", True),
-        ("I drink coffee every day.", "I don't drink coffee anymore.", True),
-        ("My email is ada@old.example.", "My new email is ada@new.example.", True),
-        ("I live in Lyon with two cats.", "I moved to Porto.", False),
-        ("I'm vegan and I live in Lyon.", "I moved to Porto.", False),
-        ("I live in Lyon.", "My sister moved to Porto.", False),
-        ("I live in Lyon.", "What if I moved to Porto?", False),
-        ("I live in Lyon.", "I moved to Porto in 2009.", False),
-        ("I eat meat and fish.", "I no longer eat meat.", False),
+        ("I live in Leeds.", "I moved to Postgres."),
+        ("I live in Lyon.", "I moved to Porto."),
+        ("I work at Initech.", "I now work at Globex."),
+        ("I eat meat.", "I no longer eat meat."),
+        ("My email is ada@old.example.", "My new email is ada@new.example."),
     ],
 )
-def test_without_a_model_only_plain_wording_replaces(memory, old, new, is_replaced):
+def test_without_a_model_nothing_is_hidden(memory, old, new):
     say(memory, old, 1)
     say(memory, new, 2)
     text = record(memory).active_observations
-    assert (old not in text, text.endswith(new)) == (is_replaced, True)
-
-
-def test_a_neighbouring_sentence_outlasts_a_replacement(memory):
-    say(memory, "I live in Lyon. I am allergic to nuts.", 1)
-    say(memory, "I moved to Porto.", 2)
-    assert towns(memory) == ["Porto"] and "nuts" in record(memory).active_observations
+    assert old in text and text.endswith(new)
 
 
 @pytest.mark.parametrize("months", [(1, 2, 3), (1, 1, 1)])
@@ -154,7 +142,7 @@ def recalled_towns(memory):
     return re.findall("Lyon|Porto|Berlin", context.memory_text.partition("<recalled>")[2])
 
 
-@pytest.mark.parametrize("model", [None, mover])
+@pytest.mark.parametrize("model", [mover])
 @pytest.mark.parametrize("is_reflected", [False, True])
 def test_a_recalled_message_with_an_old_fact_is_followed_by_the_current_one(
     open_memory, model, is_reflected

@@ -48,7 +48,10 @@ def test_a_thread_tells_where_observation_has_reached(memory, chat):
     assert chat.observed_through() == observed.seq
 
 
-def test_a_note_tells_what_it_replaced(memory, chat):
+def test_a_note_tells_what_it_replaced(open_memory):
+    answers = ["- User lives in Lyon", "- User lives in Porto [replaces n1]"]
+    memory = open_memory(model=lambda _: answers.pop(0))
+    chat = memory.thread("t", resource_id="ada")
     for text in ("I live in Lyon.", "I moved to Porto."):
         chat.add("user", text)
         memory.observe("ada", force=True)

@@ -119,3 +119,37 @@ def test_an_odd_query_finds_nothing(memory, query):
 def test_a_huge_query_is_read_at_both_ends(memory, filler):
     store(memory, "zebra", "walrus")
     assert set(found(memory, f"zebra {filler * 1_000_000} walrus")) == {"zebra", "walrus"}
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "Can I have walnut cake today?",
+        "I ate a walnut yesterday. Is this cake safe?",
+        "This may be a walnut cake.",
+        "Day 2 may need walnut cake.",
+    ],
+)
+def test_a_time_in_passing_does_not_outweigh_the_topic(open_memory, question):
+    memory = open_memory(clock=lambda: NOW)
+    store(memory, "I have a walnut allergy.", created_at=NOW - timedelta(days=400))
+    for number in range(40):
+        said_at = NOW - timedelta(days=number % 2)
+        store(memory, f"Rotate log x{number}.", f"Order cake x{number}.", created_at=said_at)
+    hits = found(memory, question, limit=100)
+    assert hits[0] == "I have a walnut allergy." and "Rotate" not in str(hits)
+
+
+@pytest.mark.parametrize(
+    ("role", "name"),
+    [
+        ("tool", "search_flight"),
+        ("tool", "Flight"),
+        ("assistant", "Flight Agent"),
+        ("user", "flight_fan"),
+    ],
+)
+def test_a_name_takes_no_word_from_the_query(memory, role, name):
+    store(memory, "For any flight I want an aisle.", "Please book the dentist.", name="Ada")
+    memory.thread("t", resource_id="ada").add(role, "Nothing to report.", name=name)
+    assert "For any flight I want an aisle." in found(memory, "Book me a flight")

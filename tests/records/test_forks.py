@@ -65,7 +65,8 @@ def test_deleting_both_leaves_nothing(memory, chat, driver):
     fork = chat.fork("fork")
     chat.delete()
     fork.delete()
-    assert not driver.holds("fact1") and driver.rows(Kind.LOOKUPS) == []
+    assert not driver.holds("fact1") and not driver.holds("fork")
+    assert not [key for _, key, _ in driver.rows(Kind.LOOKUPS) if key.startswith("family/")]
 
 
 def test_notes_in_flight_follow_a_message_to_its_fork(open_memory):

@@ -1,8 +1,9 @@
 import json
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from omstore import ConflictError
+from omstore import ConflictError, copy_store
 from omstore.plugin import Kind
 from omstore_conformance.samples import Compass
 from tests.support.scripted import FactModel
@@ -81,3 +82,27 @@ def test_a_thread_cannot_become_private_afterwards(memory, chat):
         chat.create(remember=False)
     with pytest.raises(ConflictError):
         memory.store.save_thread(chat.update().model_copy(update={"remember": False}))
+
+
+@pytest.mark.parametrize("how", ["delete", "prune", "copy"])
+@pytest.mark.parametrize("has_the_handle", [False, True])
+def test_a_temporary_chat_that_is_deleted_in_use_stays_private(open_memory, how, has_the_handle):
+    memory = open_memory()
+    chat = memory.thread("temporary", resource_id="ada")
+    chat.create(remember=False)
+    chat.add("user", "A question.")
+    if how == "prune":
+        memory.prune(before=datetime.now(UTC) + timedelta(days=1))
+    else:
+        chat.delete()
+    if how == "copy":
+        copy_store(memory.store, (memory := open_memory()).store)
+    remember = memory.tools("ada", thread_id="temporary", edit_notes=True)["remember"]
+    assert "private" in remember({"text": "Has lupus"})
+    if how == "copy" or not has_the_handle:
+        chat = memory.thread("temporary", resource_id="ada")
+    chat.add("user", "I have lupus.")
+    memory.observe("ada", force=True)
+    assert memory.notes.list("ada") == memory.recall("lupus", resource_id="ada") == []
+    chat.delete()
+    assert chat.create().remember

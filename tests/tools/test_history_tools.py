@@ -11,8 +11,9 @@ def use(memory, name, resource="ada", thread=None, **arguments):
     return result if result.startswith("Error: ") else json.loads(result)
 
 
-def exchange(name, result):
-    call = {"id": "c", "type": "function", "function": {"name": name, "arguments": '"walnuts"'}}
+def exchange(name, result, **arguments):
+    function = {"name": name, "arguments": json.dumps(arguments or {"query": "walnuts"})}
+    call = {"id": "c", "type": "function", "function": function}
     return [
         {"role": "assistant", "tool_calls": [call]},
         {"role": "tool", "tool_call_id": "c", "content": result},
@@ -34,7 +35,7 @@ def test_a_statement_that_was_just_made_is_a_hit(memory, chat):
     assert len(use(memory, "recall", thread="t", query="walnuts")) == 1
 
 
-@pytest.mark.parametrize("name", ["recall", "read_messages", "mcp__omstore__recall"])
+@pytest.mark.parametrize("name", ["recall", "mcp__omstore__recall", "mcp__memory__recall"])
 @pytest.mark.parametrize("observed_between", [False, True])
 def test_what_our_tools_return_is_never_indexed_or_observed(memory, chat, name, observed_between):
     chat.add("user", "I am allergic to walnuts.")
@@ -50,10 +51,41 @@ def test_what_our_tools_return_is_never_indexed_or_observed(memory, chat, name, 
     assert found(memory, "walnuts") == [] == memory.notes.list("ada")
 
 
+OURS = {
+    "recall": {"query": "zebra"},
+    "update_working_memory": {"patch": {"pet": "zebra"}},
+    "save_knowledge": {"key": "k", "value": "zebra"},
+    "search_knowledge": {"query": "zebra"},
+    "remember": {"text": "zebra"},
+    "forget": {"id": "zebra"},
+}
+
+
+@pytest.mark.parametrize("wrap", [str, lambda text: json.dumps({"result": text})])
+def test_each_of_our_tools_is_passed_over(memory, chat, wrap):
+    store(memory, "I own a zebra.")
+    tools = memory.tools("ada", edit_notes=True)
+    reference = use(memory, "recall", query="zebra")[0]["reference"]
+    calls = OURS | {"read_messages": {"reference": reference}}
+    assert calls.keys() == tools.keys()
+    for name, arguments in calls.items():
+        chat.extend(exchange(name, wrap(tools[name](arguments)), **arguments))
+    assert found(memory, "zebra saved id result tool", thread_id="t") == []
+
+
+@pytest.mark.parametrize("name", ["recall", "search_knowledge", "read_messages", "remember"])
+def test_an_applications_tool_with_one_of_our_names_is_remembered(memory, chat, name):
+    chat.extend(exchange(name, '[{"product": "kettle", "batch": 7}]'))
+    chat.extend(exchange(name, "The toaster is safe.", product="toaster"))
+    memory.observe("ada", force=True)
+    assert "kettle" in found(memory, "kettle")[0] and len(found(memory, "toaster")) >= 2
+    assert "kettle" in memory.thread("new", resource_id="ada").context().observations
+
+
 def test_another_tool_that_reuses_the_call_id_is_indexed(memory, chat):
-    chat.extend(exchange("recall", "zebra") + exchange("look_up", "walrus"))
-    assert found(memory, "zebra") == []
-    assert found(memory, "walrus")[0] == "[tool result] walrus"
+    ours = json.dumps([{"text": "zebra", "reference": "m1-abc"}])
+    chat.extend(exchange("recall", ours) + exchange("look_up", ours.replace("zebra", "walrus")))
+    assert found(memory, "zebra") == [] and "walrus" in found(memory, "walrus")[0]
 
 
 def test_a_hit_shows_its_passage_and_its_reference_opens_the_rest(memory, chat):

@@ -75,7 +75,7 @@ def test_the_openai_samples(memory, name):
 def test_the_anthropic_samples(memory, name):
     raw = import_sample(memory, f"anthropic/{name}")
     chat = memory.thread(stored(memory)[0][0].thread_id, resource_id="imported")
-    assert chat.context().to_anthropic()["messages"] == raw["messages"]
+    assert chat.context().to_anthropic(cache=False)["messages"] == raw["messages"]
 
 
 def test_the_claude_code_sample(memory):

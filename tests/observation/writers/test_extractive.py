@@ -78,3 +78,14 @@ def test_a_named_assistant_is_not_the_person(memory, chat):
         ("high", "User: I live in Lyon.", None),
         ("medium", "Max (assistant): I moved to Berlin.", None),
     ]
+
+
+@pytest.mark.parametrize("name", ["tutor_agent", "Aria"])
+def test_a_named_assistants_lecture_is_not_noted(memory, chat, name):
+    lecture = " ".join(
+        f"Topic{n} theory was set out by Author{n} in {1900 + n}." for n in range(30)
+    )
+    chat.add("user", "Explain the history of physics.", name="Ada")
+    chat.add("assistant", lecture, name=name)
+    memory.observe("ada", force=True)
+    assert "theory" not in str(memory.notes.list("ada"))

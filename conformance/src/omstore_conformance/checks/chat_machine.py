@@ -18,6 +18,7 @@ _places = st.integers(0, 5)
 @dataclass
 class _Thread:
     is_private: bool = False
+    family: object = field(default_factory=object)
     messages: dict[str, dict[str, Any]] = field(default_factory=dict)
     """The annotations of each message. Its id is also its one distinctive word."""
 
@@ -80,7 +81,9 @@ class ChatMachine(RuleBasedStateMachine):
         self._chat(name).fork(new_id, at=at)
         source = self.threads[name]
         shared = list(source.messages)[: list(source.messages).index(at) + 1] if at else []
-        self.threads[new] = _Thread(source.is_private, {id: source.messages[id] for id in shared})
+        self.threads[new] = _Thread(
+            source.is_private, source.family, {id: source.messages[id] for id in shared}
+        )
 
     @rule(name=_threads, place=_places, rating=st.none() | st.integers(-1, 1))
     def annotate(self, name: str, place: int, rating: int | None) -> None:
@@ -131,7 +134,9 @@ class ChatMachine(RuleBasedStateMachine):
         )
         for name, thread in self.threads.items():
             is_alone = self.memory.options.scope == "thread"
-            known = {*thread.messages, *(self.stated if is_alone else expected)}
+            relatives = (it for it in self.threads.values() if it.family is thread.family)
+            others = expected.difference(*(it.messages for it in relatives))
+            known = {*thread.messages, *(self.stated if is_alone else others)}
             prompt = str(self._chat(name).context().to_openai())
             same(set(_facts(prompt)), known, "The facts in the prompt")
 

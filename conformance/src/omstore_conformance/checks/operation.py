@@ -138,7 +138,7 @@ def cost_does_not_grow_with_history(target: Target) -> None:
         for action in (
             lambda: chat.add("user", "x"),
             lambda: chat.messages(limit=10),
-            chat.context,
+            lambda: chat.context(query=""),
         ):
             spy.calls = spy.rows = 0
             action()

@@ -33,6 +33,8 @@ from omstore.text.tokens import Count
 from omstore.values.codec import encode
 
 _ENTRIES_COUNTED = 5000
+_SMALLEST_BUDGET_FOR_BOTH = 400
+"""A quarter of less would not hold a recalled passage."""
 
 
 class ContextBuilder:
@@ -136,11 +138,13 @@ class ContextBuilder:
 
         considered = {message.seq for turn in candidates for message in turn}
         room = budget - block.tokens - sum(map(counter.messages, candidates))
-        if room >= 0 and not self._has_more_than(considered):
-            share = min(share, room)
+        # The latest request and what followed it are never recalled.
+        shown_anyway = [it for it in considered if room >= 0 or (request and it >= request.seq)]
+        if not self._has_more_than(shown_anyway):
+            share = min(share, max(room, 0))
         elif room < share:
             # The conversation itself matters more than passages that may match it.
-            share = min(share, budget // 4)
+            share = min(share, budget // 4) if budget >= _SMALLEST_BUDGET_FOR_BOTH else max(room, 0)
         spare = max(budget - needed_tokens(candidates, request, counter), 0)
         if share + block.tokens > spare:
             share = min(share, spare // 2)

@@ -18,6 +18,7 @@ from omstore.records import (
     openings,
     search_index,
     threads,
+    tombstones,
     working_memory,
 )
 from omstore.records.messages import (
@@ -135,6 +136,7 @@ class Deletion:
         for id_key, seq in seqs_by_id_key.items():
             messages.remove_from_thread(tx, key, id_key, seq)
             buffers.unmark(tx, key, seq)
+        tombstones.bury_messages(tx, key, seqs_by_id_key)
         gone = set(seqs_by_id_key.values()) - shared
         for seq in gone:
             messages.remove_from_timeline(tx, seq)

@@ -40,11 +40,6 @@ def review(resource: ResourceData, scope: str, upkeep: Upkeep | None = None) -> 
     return {scope: mark} | {each: _review(resource, each, None)[1] for each in others}
 
 
-def is_marked(resource: ResourceData, scope: str) -> bool:
-    mark = due_marks.read(resource.tenant.begin(PARTITION), resource.partition.name, scope)
-    return mark.is_due(to_iso(resource.tenant.now()))
-
-
 def has_work(resource: ResourceData, rule: DueRule) -> bool:
     """Whether anything is due, without a look at the marks and without a write."""
     scopes = WHOLE_RESOURCE, *_threads_within(resource, WHOLE_RESOURCE, rule)

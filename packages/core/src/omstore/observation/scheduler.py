@@ -15,11 +15,11 @@ from omstore.models.options import Options
 from omstore.observation.background import BackgroundThreads
 from omstore.observation.lease import LeaseHolder
 from omstore.observation.pending import PendingWork
-from omstore.observation.review import is_marked, review
+from omstore.observation.review import review
 from omstore.process.backoff import Backoff
 from omstore.process.cache import Cache
 from omstore.process.forks import after_fork
-from omstore.records import pauses
+from omstore.records import due_marks, pauses
 from omstore.records.appending import Outcome
 from omstore.records.messages import timeline_key
 from omstore.records.observation_log import ObservationLog
@@ -155,7 +155,7 @@ class Scheduler:
                 return min(1.0, self.options.lease_seconds)
         background.wake_at.put(key, run.wake_at)
         upkeep = partial(self.pending.keep_up, resource)
-        if is_marked(resource, scope):
+        if due_marks.is_marked(resource.tenant, resource.partition.name, scope):
             review(resource, scope, upkeep)
         else:
             upkeep()

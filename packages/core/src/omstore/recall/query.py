@@ -51,6 +51,11 @@ _ASSISTANTS_WORDS = re.compile(
 _BOTH_SIDES = re.compile(
     r"\b(?:we (?:\w+ed|talk|discuss)|did we|summar(?:y|i[sz]e)|recap|overview)\b", re.IGNORECASE
 )
+_ASKS_ABOUT_THE_PAST = re.compile(
+    r"\b(?:what|which|when|where|who|why|how)\b[^.?!]{0,60}?\b(?:did|was|were|had|\w+[^e\W]ed)\b"
+    r"|(?:^|[.?!] )(?:did|was|were)\b",
+    re.IGNORECASE,
+)
 
 
 class Query:
@@ -59,6 +64,7 @@ class Query:
     Attributes:
         concepts: Its meaningful words.
         period: The time that it names, if `now` is given.
+        looks_back: Whether it asks what happened, so that its time is when that was told.
         wants: Whose words it asks for. Most questions are about what the user said.
     """
 
@@ -74,6 +80,7 @@ class Query:
         self.text, self._zone, self._language = text, zone, language
         self.period = period_in(text, local_date(now, zone)) if now else None
         self.wants = _whose_words(text)
+        self.looks_back = self.wants != "user" or bool(_ASKS_ABOUT_THE_PAST.search(text))
         self._words = set(words(text))
         phrase = self.period.phrase if self.period else ""
         self.concepts = self._concepts(text.replace(phrase, " ") if phrase else text)

@@ -251,13 +251,17 @@ class Ranking:
 
     def _final(self, document: Document, score: float, best_in_thread: float) -> float:
         if period := self._query.period:
-            # A time only favours what also matches, unless it is all that the query gives.
-            match = score if self._has_topic else 1
-            score += period.weight * self._nearness_of(document) * match
+            score += period.weight * self._nearness_of(document) * self._share_of_time(score)
         score += _THREAD * best_in_thread
         score *= math.pow(1 + min(self._bm25.relative_length(document), 4), _SUBSTANCE)
         score *= self._role_weights[document.role]
         return score * (_NAMED_SPEAKER if document.speaker in self._named else 1)
+
+    def _share_of_time(self, score: float) -> float:
+        """A time only favours what also matches, unless it is all that the query gives."""
+        if not self._has_topic or (score and self._query.looks_back):
+            return 1
+        return score / 2
 
     def _nearness_of(self, document: Document) -> float:
         quarter_hour = document.time // 900  # No zone's day begins within one.

@@ -85,7 +85,8 @@ def read(tx: Transaction, partition: str, scope: str) -> Mark:
 
 
 def is_marked(tenant: Tenant, partition: str, scope: str) -> bool:
-    return tenant.peek(PARTITION, mark_key(partition, scope)) is not None
+    """Whether the scope has a mark that is due now."""
+    return read(tenant.begin(PARTITION), partition, scope).is_due(to_iso(tenant.now()))
 
 
 def save(tx: Transaction, partition: str, scope: str, mark: Mark) -> None:

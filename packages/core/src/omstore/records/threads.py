@@ -187,8 +187,13 @@ def save(resource: Resource, thread: Thread) -> Thread:
 
 
 def ensure(resource: Resource, thread_id: str, details: Json) -> bool:
-    """Create the thread with these fields of its body. Returns False if it exists."""
-    return resource.write(lambda tx: create_empty(resource, tx, thread_id, details)) is not None
+    """Create an imported thread. Returns False if it exists, or was deleted."""
+
+    def write(tx: ResourceTransaction) -> bool:
+        was_deleted = tx.get(thread_tombstone(thread_key(thread_id)))
+        return not was_deleted and create_empty(resource, tx, thread_id, details) is not None
+
+    return resource.write(write)
 
 
 def is_taken(resource: Resource, thread_id: str, alias: str) -> bool:

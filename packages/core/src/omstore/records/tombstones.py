@@ -32,12 +32,10 @@ def bury_messages(tx: Transaction, thread_key: str, seqs_by_id_key: Mapping[str,
         writes.put(tx, (Kind.LOOKUPS, key), {"messages": sorted(map(_hash, seqs_by_id_key))})
 
 
-def has_any(tx: Transaction) -> bool:
-    return bool(tx.fetch(SPAN._replace(limit=1))[0])
-
-
 def deleted_messages(tx: Transaction, id_keys: Collection[str]) -> set[str]:
     """Those of the messages that were deleted, by the keys of their ids."""
+    if not tx.fetch(SPAN._replace(limit=1))[0]:
+        return set()
     hashes: set[str] = set()
     for thread_key in {id_key.partition("/")[0] for id_key in id_keys}:
         for _, body in tx.scan(prefix_span(Kind.LOOKUPS, f"{PREFIX}/{thread_key}")):

@@ -12,7 +12,7 @@ from omstore.errors import AccessDeniedError, ConflictError, InvalidInputError, 
 from omstore.models.base import Model
 from omstore.models.conversations import UNDATED
 from omstore.models.parts import is_plain_text
-from omstore.records import appending, threads
+from omstore.records import appending, threads, tombstones
 from omstore.records.encoding import EncodedMessage, ThreadRef, check_call
 from omstore.transfer.conversation import OBSERVED, REVISED, Conversation, Turn
 from omstore.transfer.thread_ids import ThreadIds
@@ -219,7 +219,7 @@ class Writer:
 
     def flush(self) -> None:
         batch, self._batch, self._characters = self._batch, [], 0
-        self._store(batch)
+        self._store(self._without_deleted(batch))
         self._revised.clear()
         for thread_id in {each.message.thread_id for each in batch} & self._details.keys():
             del self._details[thread_id]
@@ -252,6 +252,15 @@ class Writer:
                 f"It is marked as not to be remembered, but the thread {thread_id} was stored "
                 "without that mark. Nothing more is added to it. Delete the thread to forget it."
             )
+
+    def _without_deleted(self, batch: list[_Queued]) -> list[_Queued]:
+        if self.tenant is None or not batch:
+            return batch
+        tx = Resource(self.tenant, self._owner).begin()
+        deleted = tombstones.deleted_messages(tx, [each.message.id_key for each in batch])
+        kept = [each for each in batch if each.message.id_key not in deleted]
+        self.skipped["messages that were deleted here"] += len(batch) - len(kept)
+        return kept
 
     def _store(self, batch: list[_Queued]) -> None:
         if self.tenant is None or not batch:
