@@ -24,7 +24,7 @@ def load(memory, tmp_path):
 
 def test_an_export_imports_back_whole_and_works(source, memory, load, open_memory):
     records = list(source.export())
-    assert len({record["type"] for record in records}) == 20  # Every type that there is.
+    assert len({record["type"] for record in records}) == 21  # Every type that there is.
     assert (load(records).problems, load(records).added) == ([], {})
     assert json.dumps(list(memory.export())) == json.dumps(records)
     restored = open_memory(memory.store, embedder=Compass())

@@ -134,18 +134,18 @@ def test_there_is_one_layout(memory, chat, form):
 
 @each_form
 @pytest.mark.parametrize("max_tokens", [None, 3000])
-def test_what_is_recalled_holds_still_through_a_tool_loop(memory, chat, form, max_tokens):
+def test_what_is_recalled_holds_still_through_a_tool_loop(open_memory, form, max_tokens):
+    memory = open_memory(model=lambda _: "<notes></notes>")
+    chat = memory.thread("t", resource_id="ada")
     for number in range(200):
         topic = ("deploy", "rollback")[number % 2]
         store(memory, f"The {topic} of service {number} " + "went well " * (number % 7))
     memory.observe("ada", force=True)
     chat.add("user", "Plan the deploy and the rollback.")
-    previous = None
+    previous = []
     for number in range(6):
         chat.extend([call(str(number)), result(str(number), "deploy\n" * 5)])
         store(memory, f"Elsewhere, deploy {number}.")
         blocks = blocks_of(cached(chat.context(max_tokens=max_tokens), form))
-        assert "<recalled>" in str(blocks) and blocks[: len(previous or blocks)] == (
-            previous or blocks
-        )
+        assert "<recalled>" in str(blocks) and blocks[: len(previous)] == previous
         previous = blocks

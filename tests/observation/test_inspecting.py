@@ -58,7 +58,7 @@ def test_a_note_tells_what_it_replaced(open_memory):
     old, new = memory.notes.list("ada")
     assert memory.notes.replaced([old.id, new.id], resource_id="ada") == {old.id: [], new.id: [old]}
     version = record(memory).version
-    memory.store.create_reflection_generation("ada", "! Moved to Porto", version)
+    memory.store.create_reflection_generation("ada", "! User lives in Porto now", version)
     (line,) = memory.notes.page("ada").items
     assert memory.notes.replaced([line.id], resource_id="ada") == {line.id: [old]}
 

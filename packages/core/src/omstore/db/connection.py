@@ -15,6 +15,7 @@ from omstore.drivers.interface import (
     Partition,
     Row,
     Selection,
+    TenantMissingError,
 )
 from omstore.drivers.kinds import Kind
 from omstore.drivers.registry import load, resolve
@@ -75,6 +76,13 @@ class Connection(DriverHandle[Driver]):
 
     def is_ready(self, tenant: str) -> bool:
         return tenant in self._ready
+
+    def has_tenant(self, tenant: str) -> bool:
+        """Unlike a read, this does not set a dropped tenant up again."""
+        try:
+            return self.attempt(self._stored_format, tenant) is not None
+        except TenantMissingError:
+            return False
 
     def prepare(self, tenant: str, *, verify: bool = False) -> None:
         """Set the tenant up, unless that is done. `verify` notices a drop by another process."""

@@ -76,10 +76,11 @@ def to_anthropic(
 
     writer = _Writer(instructions, conversation, cache)
     stable = 0
-    for message in conversation:
+    for message, following in zip(conversation, [*conversation[1:], None], strict=False):
         if message.id == changing_from:
             stable = len(writer.written)
-        writer.add(message, changed=message.id in changed)
+        goes_on = following is not None and following.role == "assistant"
+        writer.add(message, changed=message.id in changed, goes_on=goes_on)
     written = writer.written
 
     if not cache:
@@ -100,7 +101,7 @@ class _Writer:
         self._calls = 0  # Of the assistant's last message.
         self._unanswered = 0
 
-    def add(self, message: Message, *, changed: bool) -> None:
+    def add(self, message: Message, *, changed: bool, goes_on: bool) -> None:
         role = "assistant" if message.role == "assistant" else "user"
         blocks = [block for part in message.parts if (block := self._block(part))]
         if changed:
@@ -108,7 +109,8 @@ class _Writer:
         if any(map(is_thinking, blocks)) and not self.prefix.admits(message.envelope):
             blocks = [block for block in blocks if not is_thinking(block)]
             self.prefix.note_change()
-        if not blocks:
+        # The API refuses a reply that was stopped while it was still thinking.
+        if not blocks or (not goes_on and all(map(is_thinking, blocks))):
             return
         if role == "assistant" and not self.written:
             self._append("user", [text_part(OPENING)], as_string=True)

@@ -143,6 +143,9 @@ class Scheduler:
     def _work(self, key: Hashable, resource: Resource, scope: str) -> float | None:
         background = self._background
         background.wake_at.put(key, 0)
+        # The timer for idleness may outlast the tenant.
+        if not resource.tenant.connection.has_tenant(resource.tenant.name):
+            return None
         run = self.pending.new_run(
             resource,
             scope=scope,
