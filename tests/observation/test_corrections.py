@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from omstore import NotFoundError
+from omstore import LimitError, NotFoundError
 from tests.support.scripted import FactModel, add_facts, facts, record
 
 
@@ -67,3 +67,10 @@ def test_what_is_amended_in_one_scope_is_not_quoted_as_pending_in_another(memory
     context = memory.thread("new", resource_id="ada").context()
     assert re.findall("diabetes|Lyon|Porto", context.memory_text) == ["Porto"]
     assert context.omitted == 0
+
+
+def test_a_correction_has_the_limit_of_a_note(memory):
+    note = memory.notes.add("Likes tea", resource_id="ada", pinned=True)
+    with pytest.raises(LimitError, match="4,000"):
+        memory.notes.correct(note.id, "word " * 400_000, resource_id="ada")
+    assert memory.notes.list("ada") == [note]

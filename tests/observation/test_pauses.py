@@ -49,8 +49,8 @@ def test_a_worker_observes_after_half_an_hour(open_memory, is_back):
     assert memory.run_pending() and model.seen() == ["fact1"]
 
 
-def test_a_timer_does_not_bring_a_dropped_tenant_back(open_memory):
-    memory = open_memory(background=True, observe_after_idle=0.3)
+def test_a_timer_does_not_bring_a_dropped_tenant_back(open_memory, tmp_path):
+    memory = open_memory(tmp_path / "db", background=True, observe_after_idle=0.3)
     memory.tenant("acme").thread("t", resource_id="ada").add("user", "I keep bees.")
     threads = memory._runtime.background.threads
     eventually(lambda: threads._delayed or threads.is_idle())

@@ -79,10 +79,14 @@ class Connection(DriverHandle[Driver]):
 
     def has_tenant(self, tenant: str) -> bool:
         """Unlike a read, this does not set a dropped tenant up again."""
-        try:
-            return self.attempt(self._stored_format, tenant) is not None
-        except TenantMissingError:
-            return False
+
+        def look() -> bool:
+            try:
+                return self._stored_format(tenant) is not None
+            except TenantMissingError:
+                return False
+
+        return self.retry(look)
 
     def prepare(self, tenant: str, *, verify: bool = False) -> None:
         """Set the tenant up, unless that is done. `verify` notices a drop by another process."""

@@ -46,8 +46,6 @@ class Notes:
         Raises:
             LimitError: If the text has over 4,000 characters, or 200 notes are pinned already.
         """
-        if len(check_type(text, str, "text")) > MAX_NOTE_CHARACTERS:
-            raise LimitError(f"A note has up to {MAX_NOTE_CHARACTERS:,} characters.")
         resource, now = Resource(self._tenant, resource_id), self._tenant.now()
         day = local_date(now, self._searcher.settings_of(resource).zone)
         note = note_edits.stated_note(_checked(text), day, now)
@@ -166,6 +164,7 @@ class Notes:
 
         Raises:
             NotFoundError: If the resource has no such note.
+            LimitError: If the text has over 4,000 characters.
         """
         if (note := self._revise(resource_id, id, _checked(text))) is None:
             raise NotFoundError(_NO_SUCH_NOTE)
@@ -197,7 +196,9 @@ def _existing(tx: ResourceTransaction, id: str) -> StoredNote:
 
 
 def _checked(text: Any) -> str:
-    check_value(check_type(text, str, "text"), "text")
+    if len(check_type(text, str, "text")) > MAX_NOTE_CHARACTERS:
+        raise LimitError(f"A note has up to {MAX_NOTE_CHARACTERS:,} characters.")
+    check_value(text, "text")
     if not text.strip():
         raise InvalidInputError("text must not be empty. To remove a note, forget it.")
     return one_line(text)
