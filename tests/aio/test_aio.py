@@ -96,3 +96,21 @@ def test_closing_does_not_queue_behind_calls_to_a_model(memory):
             await calls
 
     asyncio.run(run())
+
+
+def test_a_context_that_may_wait_for_an_embedder_takes_no_thread_from_appends():
+    threads = []
+
+    def count(text):
+        threads.append(threading.current_thread().name)
+        return len(text)
+
+    async def scenario():
+        async with AsyncMemory("memory://", token_counter=count) as memory:
+            await (chat := memory.thread("t", resource_id="ada")).add("user", "Hello.")
+            for build in (chat.context, chat.preview_context):
+                for query, lane in ((None, "search"), ("", "quick")):
+                    await build(system=f"{build} {lane}", query=query)
+                    assert lane in threads[-1]
+
+    asyncio.run(scenario())

@@ -175,7 +175,7 @@ def test_a_deleted_working_directory_holds_no_configuration(run, tmp_path):
 
 
 def test_context_explains_itself_without_passing_on_control_codes(run, filled):
-    out = run("context", "t", "--explain").out
-    assert "a zebra" in out and "recalled: 0 tokens. No query given" in out and "\x1b" not in out
+    out = run("context", "t", "--explain", "--query", "").out
+    assert "a zebra" in out and "recalled: 0 tokens" in out and "\x1b" not in out
     entries = run("context", "t", "--explain", "--json")["entries"]
     assert [each["status"] for each in entries if each["kind"] == "message"] == ["shown"]

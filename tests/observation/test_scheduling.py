@@ -84,10 +84,11 @@ def test_run_pending_continues_where_time_ran_out(open_memory):
 def test_a_program_that_ends_without_closing_leaves_no_lease(open_memory, tmp_path):
     program = (
         "import threading, omstore; entered = threading.Event()\n"
+        "import omstore.process.exiting; omstore.process.exiting.CLOSE_SECONDS = 0\n"
         "def hang(request): entered.set(); threading.Event().wait()\n"
         "options = omstore.Options(observe_at_tokens=1, lease_seconds=3600)\n"
         "memory = omstore.Memory('m.db', model=hang, options=options)\n"
         "memory.thread('t', resource_id='ada').add('user', 'hi'); entered.wait()"
     )
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
-    assert open_memory(tmp_path / "m.db", observe_at_tokens=1).run_pending()
+    assert open_memory(tmp_path / "m.db", model=FactModel(), observe_at_tokens=1).run_pending()

@@ -1,16 +1,22 @@
-"""The tokens that a server asks for. Each opens one tenant."""
+"""Whom a server answers: the holders of its tokens, or without any, only this machine."""
 
 import hashlib
 import ipaddress
 import os
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
 
 from omstore.errors import ConfigError, InvalidInputError
 from omstore.values.checks import check_id
 
 SHORTEST_TOKEN = 16
+
+_PROXY_HEADERS = ("forwarded", "via", "x-real-ip", "cf-ray", "cdn-loop")
+_PROXY_PREFIXES = ("x-forwarded", "x-original-", "x-envoy-", "tailscale-")
+_PROXY_SUFFIXES = ("client-ip", "connecting-ip")
 
 
 class Tokens(Mapping[str, str]):
@@ -90,6 +96,72 @@ def check_exposure(host: str, tokens: Mapping[str, str] | None) -> None:
     """
     if not (Tokens(tokens or {}) or is_loopback(host)):
         raise ConfigError(f"Others can reach {host}, so it needs tokens. Give --tokens FILE.")
+
+
+def is_forwarded(header_names: Iterable[str]) -> bool:
+    """Whether a proxy has added a header. Its requests come from loopback, whoever sent them."""
+    return any(
+        name in _PROXY_HEADERS or name.startswith(_PROXY_PREFIXES) or name.endswith(_PROXY_SUFFIXES)
+        for name in map(str.lower, header_names)
+    )
+
+
+class AllowedHosts:
+    """Decides which HTTP requests a server without tokens answers. Each is an ASGI scope.
+
+        hosts = AllowedHosts(["admin.example.com"])
+        is_admitted = hosts.named_in(scope) or hosts.is_local(scope)
+
+    Raises:
+        ConfigError: If `names` is not a list of host names.
+    """
+
+    def __init__(self, names: Iterable[str]) -> None:
+        listed = None if isinstance(names, str) else list(names)
+        if listed is None or not all(isinstance(it, str) and _host_name(it) for it in listed):
+            raise ConfigError("allowed_hosts must be a list of names, such as admin.example.com.")
+        self._names = set(map(_host_name, listed))
+
+    def named_in(self, scope: Mapping[str, Any]) -> str | None:
+        """Returns the allowed host that the request was sent to, with its port if it has one."""
+        headers = _headers_of(scope)
+        hosts = [headers.get("host", "")]
+        if is_loopback(_host_name(hosts[0])):  # A proxy may have put its target in place of it.
+            hosts.insert(0, headers.get("x-forwarded-host", "").partition(",")[0].strip())
+        return next((host for host in hosts if _host_name(host) in self._names), None)
+
+    @staticmethod
+    def is_addressed_to_loopback(scope: Mapping[str, Any]) -> bool:
+        """False if another site has pointed its own name at this machine."""
+        return is_loopback(_host_name(_headers_of(scope).get("host", "")))
+
+    @classmethod
+    def is_local(cls, scope: Mapping[str, Any]) -> bool:
+        """Whether a program on this machine sent the request to a loopback name, with no proxy."""
+        # Unless it is told otherwise, nginx adds no header. It does forward in HTTP/1.0.
+        if is_forwarded(_headers_of(scope)) or scope.get("http_version") == "1.0":
+            return False
+        try:
+            is_remote = not ipaddress.ip_address((scope.get("client") or [""])[0]).is_loopback
+        except ValueError:  # A Unix socket or a test client has no IP address.
+            is_remote = False
+        return not is_remote and cls.is_addressed_to_loopback(scope)
+
+
+def _headers_of(scope: Mapping[str, Any]) -> dict[str, str]:
+    pairs = reversed(list(scope["headers"]))  # The first of a name wins, as in Starlette.
+    return {name.decode("latin-1"): value.decode("latin-1") for name, value in pairs}
+
+
+def _host_name(host: str) -> str:
+    """In lower case and without its port, or "" if it is malformed."""
+    if "/" in host:
+        return ""
+    is_bare_ipv6 = host.count(":") > 1 and not host.startswith("[")
+    try:
+        return urlsplit(f"//[{host}]" if is_bare_ipv6 else f"//{host}").hostname or ""
+    except ValueError:
+        return ""
 
 
 def _hash(token: str) -> bytes:

@@ -1,9 +1,10 @@
 """What applies when no URL is given: the environment, then a config file."""
 
 import os
+import stat
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 from omstore.errors import ConfigError, InvalidInputError
 
@@ -11,6 +12,32 @@ if TYPE_CHECKING:
     from omstore.models.options import Options
 
 _TEXT_KEYS = ("url", "store", "model", "embedder", "vectors")
+_SCHEMA = "working_memory_schema"
+_CODE_KEYS = {"redact": "module:function", _SCHEMA: "module:Model"}
+
+
+@dataclass(frozen=True)
+class NamedCode:
+    """A function or a class that a config file names. Reading the file imports nothing."""
+
+    key: str
+    reference: str
+    file: Path
+
+    def load(self) -> Any:
+        from omstore.process.importing import import_named
+
+        source, folder = f"In {self.file}, {self.key}", self.file.parent
+        # The search for a file goes up to folders such as /tmp, where any user can leave one.
+        is_shared = hasattr(os, "getuid") and folder.stat().st_mode & stat.S_IWOTH
+        if is_shared and self.file.stat().st_uid != os.getuid():
+            raise ConfigError(
+                f"{source} is not imported, since the file is another user's and anyone may write "
+                "to its folder. Move the file, or pass a URL so that it is not read."
+            )
+        if not callable(found := import_named(self.reference, folder, source)):
+            raise ConfigError(f"{source} must name {_CODE_KEYS[self.key]}.")
+        return found
 
 
 @dataclass(frozen=True)
@@ -20,14 +47,21 @@ class Config:
     embedder: str | None = None
     vectors: str | None = None
     options: "Options | None" = None
+    redact: NamedCode | None = None
+    schema: NamedCode | None = None
 
     def merged(self, given: "Options | None") -> "Options | None":
-        """The file's options, under the fields that were set in `given`."""
-        if self.options is None or given is None:
-            return given or self.options
-        return self.options._changed(
-            {name: getattr(given, name) for name in given.model_fields_set}
-        )
+        """The file's options, under the fields of `given` that differ from the defaults."""
+        if self.options is None and self.schema is None:
+            return given
+        from omstore.models.options import Options
+
+        defaults = Options._defaults()
+        fields = dict(self.options or defaults)
+        fields |= {name: it for name, it in given or () if it != getattr(defaults, name)}
+        if self.schema is None or fields[_SCHEMA] is not None:
+            return Options(**fields)
+        return _checked_options(fields | {_SCHEMA: self.schema.load()}, self.schema.file)
 
 
 def load_config() -> Config:
@@ -81,7 +115,10 @@ def _read(path: Path, table: tuple[str, ...]) -> Any:
 
 
 def _to_config(settings: Any, path: Path) -> Config:
-    _check_keys(settings, [*_TEXT_KEYS, "options"], "The settings", path)
+    _check_keys(settings, [*_TEXT_KEYS, *_CODE_KEYS, "options"], "The settings", path)
+    table = settings.get("options")
+    if isinstance(table, dict) and _SCHEMA in table:  # It is a field of Options, so it fits there.
+        settings[_SCHEMA] = table.pop(_SCHEMA)
     for key in _TEXT_KEYS:
         if key in settings and not (isinstance(settings[key], str) and settings[key]):
             raise ConfigError(f"In {path}, {key} must be a string that is not empty.")
@@ -95,15 +132,39 @@ def _to_config(settings: Any, path: Path) -> Config:
         embedder=embedder,
         vectors=settings.get("vectors") and _beside(path, settings["vectors"]),
         options=_to_options(settings["options"], path) if "options" in settings else None,
+        redact=_named_code(settings, "redact", path),
+        schema=_named_code(settings, _SCHEMA, path),
     )
+
+
+def _named_code(settings: Any, key: str, path: Path) -> NamedCode | None:
+    if key not in settings:
+        return None
+    from omstore.process.importing import is_reference
+
+    if not is_reference(settings[key]):
+        raise ConfigError(f'In {path}, {key} must have the form "{_CODE_KEYS[key]}".')
+    return NamedCode(key, settings[key], path)
 
 
 def _to_options(table: Any, path: Path) -> "Options":
     from omstore.models.options import Options
 
     _check_keys(table, list(Options.model_fields), "options", path)
+    # TOML has no None, so false stands for it wherever an option can be switched off.
+    switched_off = {
+        name: None
+        for name, value in table.items()
+        if value is False and type(None) in get_args(Options.model_fields[name].annotation)
+    }
+    return _checked_options(table | switched_off, path)
+
+
+def _checked_options(fields: dict[str, Any], path: Path) -> "Options":
+    from omstore.models.options import Options
+
     try:
-        return Options(**table)
+        return Options(**fields)
     except InvalidInputError as error:
         raise ConfigError(f"In {path}: {error}") from None
 
@@ -118,6 +179,8 @@ def _check_keys(table: Any, valid: list[str], what: str, path: Path) -> None:
 
             if key in Options.model_fields:
                 hint = " It belongs in the table options."
+            elif key in (*_TEXT_KEYS, *_CODE_KEYS):
+                hint = " It belongs above the table options."
             else:
                 hint = suggest(key, valid) or f" The keys are {', '.join(valid)}."
             raise ConfigError(f"{path} has the unknown key {key!r}.{hint}")

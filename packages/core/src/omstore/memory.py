@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import date, datetime
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self, cast
 
 from omstore import models
@@ -17,7 +18,14 @@ from omstore.config import Config, load_config
 from omstore.db.opening import DEFAULT_TENANT, Location, closing_on_failure, open_tenant
 from omstore.db.resource import Resource, all_resources
 from omstore.db.tenant import Tenant
-from omstore.errors import ConfigError, InvalidInputError, ModelError, UnavailableError
+from omstore.errors import (
+    ConfigError,
+    InvalidInputError,
+    ModelError,
+    OmstoreError,
+    UnavailableError,
+)
+from omstore.process.exiting import CLOSE_SECONDS
 from omstore.process.once import once
 from omstore.runtime import Runtime
 from omstore.values.checks import UNSET, check_count, check_id, check_number, check_type
@@ -36,14 +44,13 @@ if TYPE_CHECKING:
     from omstore.memories.kv import KeyValue
     from omstore.memories.working import WorkingMemory
     from omstore.observation.notes import Notes
+    from omstore.observation.requirements import Use
     from omstore.observation.scheduler import Scheduler
     from omstore.observation.worker import Worker
     from omstore.recall.search import Searcher
     from omstore.store.store import Store
     from omstore.tools import Tool
     from omstore.vectors.store import VectorLocation
-
-CLOSE_SECONDS = 10
 
 
 class Memory:
@@ -59,7 +66,7 @@ class Memory:
     Args:
         url: A path for SQLite, `memory://`, a plugin's URL, or a `Store`, which is then left open.
             None reads `OMSTORE_URL`, `omstore.toml`, or `[tool.omstore]` in `pyproject.toml`.
-            The file's model, embedder, vectors and options then apply too, under the arguments.
+            The file's other settings then apply too, under the arguments.
         tenant: The organization. A `Store` keeps its own unless another is named.
         model: Writes notes, reflections and titles: `"openai:NAME"`, `"anthropic:NAME"`, a
             plugin's `"PREFIX:NAME"`, or a function, plain or async, from a `ModelRequest` to a
@@ -89,6 +96,8 @@ class Memory:
     """
 
     _connects_at_once = True
+    _is_command = False
+    """Whether a command opened it from flags, in place of the application."""
     _is_view = False
     """Whether it was derived from another `Memory`, which does the closing."""
 
@@ -130,14 +139,16 @@ class Memory:
             config.vectors if vectors is None else vectors,
             config.embedder if embedder is None else embedder,
             on_model_call,
-            redact,
-            redact_secrets=options is None or options.redact_secrets,
+            config.redact.load() if redact is None and config.redact else redact,
+            options,
+            self._is_command,
         )
         if given := _tenant_of_store(url):
             name = given.name if tenant is DEFAULT_TENANT else check_id(tenant, "tenant")
             self._tenant = Tenant(given.connection, name, clock or given.clock)
         else:
             self._tenant = open_tenant(cast(Location, url), tenant, clock, {})
+        self._tenant = self._runtime.recording(self._tenant)
         self._owns_connection = not given
         if timeout is not None:
             self._tenant.connection.set_timeout(timeout)
@@ -148,6 +159,7 @@ class Memory:
     def _connect(self) -> None:
         with closing_on_failure(lambda: self.close(0)):
             self._tenant.prepare()
+            self._runtime.record_opening(self._tenant)
             if self._runtime.has_embedder:
                 with suppress(ModelError):  # One that is down is checked when it is back.
                     self._runtime.searcher.vector_index.space(self._tenant)
@@ -159,7 +171,8 @@ class Memory:
     def with_options(self, options: models.Options | None = None, /, **changes: Any) -> Self:
         """Returns the same memory under other options, given whole or as changes to these."""
         base = self.options if options is None else check_type(options, models.Options, "options")
-        return self._view(self._tenant, base._changed(changes))
+        changed = base._changed(changes)
+        return self._view(self._runtime.recording(self._tenant, changed), changed)
 
     def thread(self, thread_id: str, *, resource_id: str) -> Chat:
         """Returns a handle, which costs nothing. The thread is created by its first message."""
@@ -232,6 +245,7 @@ class Memory:
 
         Raises:
             ModelError: If the model fails. Its messages stay pending.
+            ConfigError: If the tenant was written with a setting that this `Memory` lacks.
         """
         resource = Resource(self._tenant, resource_id)
         self._scheduler.observe(resource, force=check_type(force, bool, "force"))
@@ -256,6 +270,8 @@ class Memory:
 
         Raises:
             ModelError: If the model failed, after every resource has had its turn.
+            ConfigError: If a tenant was written with a setting that this `Memory` lacks. The
+                other tenants have had their turns.
         """
         seconds = math.inf if timeout is None else check_number(timeout, "timeout")
         deadline, pending = time.monotonic() + seconds, self._scheduler.pending
@@ -263,11 +279,38 @@ class Memory:
         def is_late() -> bool:
             return time.monotonic() >= deadline
 
-        if resource_id is None:
-            return pending.run(self._tenants(all_tenants), is_late)
-        if all_tenants:
-            raise InvalidInputError("A resource belongs to one tenant. Leave out all_tenants.")
-        return pending.run_one(Resource(self._tenant, resource_id), is_late)
+        if resource_id is not None:
+            if all_tenants:
+                raise InvalidInputError("A resource belongs to one tenant. Leave out all_tenants.")
+            resource = Resource(self._tenant, resource_id)
+            self._require("observe")
+            return pending.run_one(resource, is_late)
+        admitted, refusals = [], []
+        for tenant in self._tenants(all_tenants):
+            try:
+                self._require("observe", tenant)
+                admitted.append(tenant)
+            except UnavailableError:
+                raise
+            except OmstoreError as refusal:
+                refusals.append(refusal)
+        finished = pending.run(admitted, is_late)
+        if refusals:
+            raise refusals[0]
+        return finished
+
+    def drop_setting(self, name: str) -> None:
+        """Let others work on this tenant without a setting that the application no longer has.
+
+            memory.drop_setting("redact")
+
+        A tenant records which of `redact`, `scope`, `model`, `instructions`, `daily_model_tokens`,
+        `timezone`, `language` and `working_memory_schema` it was written with. A process that
+        still has the setting records it again.
+        """
+        from omstore.observation import requirements
+
+        requirements.drop(self._tenant, check_type(name, str, "name"))
 
     def backlog(self, *, all_tenants: bool = False, limit: int = 100) -> list[models.BacklogEntry]:
         """Returns the resources whose work is waiting, oldest first. It changes nothing.
@@ -306,6 +349,8 @@ class Memory:
         """
         from omstore.recall.hits import RecallFilter
 
+        if self._runtime.has_embedder:
+            self._runtime.require(self._tenant, "embed")
         return self._searcher.recall(
             Resource(self._tenant, resource_id),
             check_type(query, str, "query"),
@@ -324,6 +369,7 @@ class Memory:
             ConfigError: If there is no embedder.
             ModelError: If the embedder fails.
         """
+        self._runtime.require(self._tenant, "embed")
         vector_index = self._runtime.searcher.vector_index
         if embedder is not None and vector_index.switch_to(
             self._tenant, self._runtime.metered(embedder)
@@ -482,9 +528,12 @@ class Memory:
         from omstore.observation.worker import Worker
 
         self._runtime.check_keys()
-        return Worker(
-            self._scheduler.pending, lambda: self._tenants(all_tenants), concurrency, once
-        )
+        tenants, admit = partial(self._tenants, all_tenants), partial(self._require, "observe")
+        return Worker(self._scheduler.pending, tenants, admit, concurrency, once)
+
+    def _require(self, use: Use, tenant: Tenant | None = None) -> None:
+        """For a worker, a command or a server, which works on what others have written."""
+        self._runtime.require(tenant or self._tenant, use, for_others=True)
 
     def _resources(self, resource_id: str | None) -> Iterable[Resource]:
         if resource_id is not None:
@@ -556,6 +605,19 @@ class Memory:
     @once
     def _scheduler(self) -> Scheduler:
         return self._runtime.scheduler(self.options, self._searcher, self._dispatch)
+
+
+def check_settings(memory: Memory, use: Use) -> None:
+    """Call it before a server works on a tenant. It reads one row, and sets a new tenant up.
+
+    Args:
+        use: "prompt" to show a prompt or notes, "edit" to change working memory too, "observe" to
+            write notes, or "serve" for all of these.
+
+    Raises:
+        MissingSettingsError: If the tenant was written with one that `use` needs.
+    """
+    memory._require(use)
 
 
 def _tenant_of_store(url: object) -> Tenant | None:

@@ -27,10 +27,10 @@ from omstore.values.codec import encode as encode_json
 from omstore.values.names import digest, tenant_name
 
 if TYPE_CHECKING:
-    from omstore.access import Tokens, check_exposure, is_loopback
+    from omstore.access import AllowedHosts, Tokens, check_exposure, is_forwarded, is_loopback
     from omstore.adapters import RunScope, redaction_of
     from omstore.aio.memory import synchronous
-    from omstore.cli.options import store_url, with_config
+    from omstore.cli.application import open_memory, store_url, with_config
     from omstore.context.context import layout_of
     from omstore.context.layout import Layout
     from omstore.db.opening import existing_tenants
@@ -49,17 +49,24 @@ if TYPE_CHECKING:
     from omstore.drivers.sql.transactional import Session, TransactionalSqlDriver
     from omstore.drivers.sqlite.driver import SqliteDriver
     from omstore.llm.providers import sendable
+    from omstore.memory import check_settings
     from omstore.message_formats.envelopes import pack_original, unpack_original
     from omstore.message_formats.incoming import read_message
     from omstore.message_formats.thinking import RequestPrefix, bound_to
     from omstore.models.notation import speaker_for
     from omstore.models.parts import call_in, describe, result_in, text_in
+    from omstore.observation.requirements import MissingSettingsError
     from omstore.process.cache import Cache
+    from omstore.records.encoding import MAX_MESSAGES
+    from omstore.values.request_size import MAX_VALUES, check_value_count
     from omstore.values.vectors import pack_vector, unpack_vector
 
 __all__ = [
     "API_VERSION",
+    "MAX_MESSAGES",
+    "MAX_VALUES",
     "Address",
+    "AllowedHosts",
     "ApiKeyEndpoint",
     "Append",
     "Appended",
@@ -79,6 +86,7 @@ __all__ = [
     "Keys",
     "Kind",
     "Layout",
+    "MissingSettingsError",
     "Neighbour",
     "NewMessage",
     "Partition",
@@ -103,6 +111,8 @@ __all__ = [
     "bound_to",
     "call_in",
     "check_exposure",
+    "check_settings",
+    "check_value_count",
     "decode_json",
     "describe",
     "digest",
@@ -112,8 +122,10 @@ __all__ = [
     "existing_tenants",
     "folder_in",
     "hookimpl",
+    "is_forwarded",
     "is_loopback",
     "layout_of",
+    "open_memory",
     "pack_original",
     "pack_vector",
     "read_message",
@@ -133,10 +145,10 @@ __all__ = [
 
 # Listing the plugins imports this module, so only those who use these pay for importing them.
 _LAZY = {
-    "access": "Tokens check_exposure is_loopback",
+    "access": "AllowedHosts Tokens check_exposure is_forwarded is_loopback",
     "adapters": "RunScope redaction_of",
     "aio.memory": "synchronous",
-    "cli.options": "store_url with_config",
+    "cli.application": "open_memory store_url with_config",
     "context.context": "layout_of",
     "context.layout": "Layout",
     "db.opening": "existing_tenants",
@@ -149,12 +161,16 @@ _LAZY = {
     "drivers.sql.transactional": "Session TransactionalSqlDriver",
     "drivers.sqlite.driver": "SqliteDriver",
     "llm.providers": "sendable",
+    "memory": "check_settings",
     "message_formats.envelopes": "pack_original unpack_original",
     "message_formats.incoming": "read_message",
     "message_formats.thinking": "RequestPrefix bound_to",
     "models.notation": "speaker_for",
     "models.parts": "call_in describe result_in text_in",
+    "observation.requirements": "MissingSettingsError",
     "process.cache": "Cache",
+    "records.encoding": "MAX_MESSAGES",
+    "values.request_size": "MAX_VALUES check_value_count",
     "values.vectors": "pack_vector unpack_vector",
 }
 

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import weakref
-from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from omstore.db.tenant import Tenant
 from omstore.process.once import once
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
-    from omstore.db.tenant import Tenant
+    from omstore.db.resource import Resource
     from omstore.llm.embedders import Embedder, MeteredEmbedder
     from omstore.llm.metering import Listener, Meter, MeteredModel, ModelFunction
     from omstore.memories.fast_path import FastPath
     from omstore.memories.knowledge import FreshnessRule
     from omstore.models.options import Options
+    from omstore.observation.requirements import Use
     from omstore.observation.scheduler import Background, Dispatch, Scheduler
     from omstore.observation.writers.base import NoteWriter
     from omstore.recall.search import Searcher
@@ -32,9 +33,18 @@ class Runtime:
         embedder: str | Embedder | None,
         on_model_call: Listener | None,
         redact: Redact | None,
-        redact_secrets: bool,
+        options: Options | None,
+        is_command: bool,
     ) -> None:
-        self._redact, self._redact_secrets = redact, redact_secrets
+        self._redact, self._redact_secrets = redact, options is None or options.redact_secrets
+        self._is_command = is_command
+        arguments = {"model": model, "redact": redact}
+        self._settings = {name for name, it in arguments.items() if it is not None}
+        if options is not None:
+            from omstore.observation.requirements import settings_among
+
+            self._settings |= settings_among(options)
+        self._settings_of_views: frozenset[str] = frozenset()
         self.freshness_rules: dict[str, FreshnessRule] = {}
         self.fast_paths: weakref.WeakSet[FastPath] = weakref.WeakSet()
         self._owned: list[MeteredModel | MeteredEmbedder | VectorStore] = []
@@ -48,6 +58,40 @@ class Runtime:
     @property
     def has_embedder(self) -> bool:
         return self._embedder is not None
+
+    def recording(self, tenant: Tenant, view: Options | None = None) -> Tenant:
+        """The same tenant, whose writes record the settings of this `Memory` or of its view."""
+        if not (self._settings or view):
+            return tenant
+        from omstore.observation.requirements import RecordingTenant, settings_among
+
+        of_view = settings_among(view) if view else set()
+        if not of_view <= self._settings_of_views:
+            self._settings_of_views |= of_view
+        required = dict.fromkeys(of_view, False) | dict.fromkeys(
+            self._settings, not self._is_command
+        )
+        if required:
+            return RecordingTenant(tenant, required)
+        return Tenant(tenant.connection, tenant.name, tenant.clock)
+
+    def record_opening(self, tenant: Tenant) -> None:
+        if self._settings:
+            from omstore.observation.requirements import RecordingTenant
+
+            if isinstance(tenant, RecordingTenant):
+                tenant.record_opening()
+
+    def require(self, tenant: Tenant, use: Use, *, for_others: bool = False) -> None:
+        """Raises `ConfigError` if the tenant was written with a setting that no view has had."""
+        from omstore.observation.requirements import require
+
+        given = self._settings | self._settings_of_views
+        require(tenant, use, given, for_others=for_others or self._is_command)
+
+    @property
+    def model_name(self) -> str | None:
+        return self._model._name if self._model else None
 
     def metered(self, embedder: str | Embedder) -> MeteredEmbedder:
         from omstore.llm.embedders import MeteredEmbedder
@@ -66,6 +110,13 @@ class Runtime:
         """Run an async model on the application's loop, where its client is at home."""
         if self._model:
             self._model.awaiter.home = loop
+
+    def outlast_the_loop(self) -> None:
+        """Let a call to an async model finish when the application's loop is shut down."""
+        if self._model:
+            from omstore.process.outlasting import OutlastingAwaiter
+
+            self._model.awaiter = OutlastingAwaiter()
 
     def _metered_model(self, model: str | ModelFunction) -> MeteredModel:
         from omstore.llm.metering import MeteredModel
@@ -113,24 +164,30 @@ class Runtime:
         from omstore.memories.knowledge import Knowledge
         from omstore.memories.kv import KeyValue
         from omstore.observation.pending import PendingWork
+        from omstore.observation.recording_scheduler import RecordingScheduler
         from omstore.observation.run import ObservationRun
-        from omstore.observation.scheduler import Scheduler
         from omstore.records.due_rule import DueRule
 
         def expire_shared(tenant: Tenant) -> None:
             KeyValue(tenant)._sweep()
             Knowledge(tenant, {})._sweep()
 
-        redact = self.redactor(options.redact_secrets)
+        def new_run(resource: Resource, **arguments: Any) -> ObservationRun:
+            run = ObservationRun(resource, options, writer, redact, **arguments)
+            # The run has fixed its last message by now, so the record is no older than its input.
+            self.require(resource.tenant, "observe")
+            return run
+
+        writer, redact = self.writer, self.redactor(options.redact_secrets)
         pending = PendingWork(
             DueRule.of(options, embeds=self.has_embedder),
             options.lease_seconds,
-            partial(ObservationRun, options=options, writer=self.writer, redact=redact),
+            new_run,
             self.background.holding,
             searcher.catch_up,
             expire_shared,
         )
-        return Scheduler(options, pending, self.background, dispatch)
+        return RecordingScheduler(options, pending, self.background, dispatch)
 
     def check_keys(self) -> None:
         if self._model:

@@ -14,7 +14,7 @@ S = TypeVar("S")
 T = TypeVar("T")
 
 Lane = Literal["quick", "search", "slow", "closing"]
-"""Each has threads of its own, so that `add` and `context` never queue behind calls that wait for
+"""Each has threads of its own, so that `add` and `messages` never queue behind calls that wait for
 an embedder, nor those behind calls that wait for a language model, and `close` behind none.
 """
 

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, Self
 
 from omstore.aio import memories
-from omstore.aio.bridge import Bridge, Wrapper, awaited
+from omstore.aio.bridge import Bridge, Lane, Wrapper, awaited
 from omstore.aio.store import AsyncStore
 from omstore.chat import Chat
 from omstore.context.context import Context
@@ -30,7 +30,6 @@ class AsyncChat(Wrapper[Chat]):
     add = awaited(Chat.add)
     extend = awaited(Chat.extend)
     messages = awaited(Chat.messages)
-    preview_context = awaited(Chat.preview_context)
     observed_through = awaited(Chat.observed_through)
     get = awaited(Chat.get)
     annotate = awaited(Chat.annotate)
@@ -45,7 +44,19 @@ class AsyncChat(Wrapper[Chat]):
     ) -> Context:
         """As `Chat.context`."""
         build = partial(self._wrapped.context, system=system, max_tokens=max_tokens, query=query)
-        return await self._bridge.run(build, "search" if query else "quick")
+        return await self._bridge.run(build, self._lane_for(query))
+
+    async def preview_context(
+        self, *, system: str | None = None, max_tokens: int | None = None, query: str | None = None
+    ) -> Context:
+        """As `Chat.preview_context`."""
+        preview = self._wrapped.preview_context
+        build = partial(preview, system=system, max_tokens=max_tokens, query=query)
+        return await self._bridge.run(build, self._lane_for(query))
+
+    def _lane_for(self, query: str | None) -> Lane:
+        """Only an empty query recalls nothing, and so cannot wait for an embedder."""
+        return "quick" if query == "" else "search"
 
     async def fork(self, new_thread_id: str, *, at: Message | str | None = None) -> "AsyncChat":
         """As `Chat.fork`."""
@@ -100,6 +111,7 @@ class AsyncMemory(Wrapper[Memory]):
             dispatch=dispatch,
             timeout=timeout,
         )
+        memory._runtime.outlast_the_loop()
         self._bind(memory, Bridge(memory._runtime.await_on))
 
     def _bind(self, memory: Memory, bridge: Bridge) -> Self:
@@ -119,6 +131,7 @@ class AsyncMemory(Wrapper[Memory]):
     configure = awaited(Memory.configure)
     observe = awaited(Memory.observe, "slow")
     run_pending = awaited(Memory.run_pending, "slow")
+    drop_setting = awaited(Memory.drop_setting)
     backlog = awaited(Memory.backlog)
     recall = awaited(Memory.recall, "search")
     reindex = awaited(Memory.reindex, "slow")

@@ -37,6 +37,7 @@ for command in (
         demo.demo,
         maintenance.stores,
         maintenance.doctor,
+        maintenance.settings,
         inspect.stats,
         inspect.threads,
         inspect.messages,

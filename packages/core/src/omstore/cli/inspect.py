@@ -7,7 +7,17 @@ from typing import Annotated
 import typer
 
 from omstore.chat import Chat
-from omstore.cli.options import AsJson, Embedder, Scope, Tenant, Url, Vectors, open_memory
+from omstore.cli.options import (
+    App,
+    AppTenant,
+    AsJson,
+    Embedder,
+    Scope,
+    Tenant,
+    Url,
+    Vectors,
+    open_memory,
+)
 from omstore.cli.output import say, say_json, show, warn
 from omstore.errors import NotFoundError
 from omstore.memory import Memory
@@ -91,17 +101,21 @@ def observations(
 def context(
     thread: str,
     max_tokens: Annotated[int | None, typer.Option(help="The limit.")] = None,
-    query: Annotated[str | None, typer.Option(help="Add what this recalls.")] = None,
+    query: Annotated[
+        str | None,
+        typer.Option(help='What to recall: by default the latest request, "" for nothing.'),
+    ] = None,
     scope: Scope = None,
     explain: Annotated[
         bool, typer.Option("--explain", help="List what is shown and left out, and why.")
     ] = False,
     url: Url = None,
-    tenant: Tenant = "default",
+    app: App = None,
+    tenant: AppTenant = None,
     as_json: AsJson = False,
 ) -> None:
     """Show the prompt that a thread's next turn gets."""
-    with open_memory(url, tenant, scope) as memory:
+    with open_memory(url, tenant, scope, app=app, use="prompt") as memory:
         found = _chat(memory, thread).preview_context(max_tokens=max_tokens, query=query)
     if explain:
         return say_json(found.explain()) if as_json else say(str(found.explain()))
@@ -119,11 +133,14 @@ def search(
     embedder: Embedder = None,
     vectors: Vectors = None,
     url: Url = None,
-    tenant: Tenant = "default",
+    app: App = None,
+    tenant: AppTenant = None,
     as_json: AsJson = False,
 ) -> None:
     """Find the messages that best answer a query."""
-    with open_memory(url, tenant, embedder=embedder, vectors=vectors) as memory:
+    with open_memory(
+        url, tenant, app=app, use="search", embedder=embedder, vectors=vectors
+    ) as memory:
         hits = memory.recall(query, resource_id=resource, limit=limit)
     rows = (
         (f"{it.score:.2f}", it.message.created_at, it.message.thread_id, it.passage) for it in hits
@@ -135,11 +152,12 @@ def stats(
     resource: OneResource = None,
     scope: Scope = None,
     url: Url = None,
-    tenant: Tenant = "default",
+    app: App = None,
+    tenant: AppTenant = None,
     as_json: AsJson = False,
 ) -> None:
     """Count what is stored and pending, and list failures."""
-    with open_memory(url, tenant, scope) as memory:
+    with open_memory(url, tenant, scope, app=app, use="count") as memory:
         found = memory.stats(resource)
     counts = [(name.replace("_", " "), f"{value:,}") for name, value in found if name != "failures"]
     failures = [(f"failure for {it.resource_id}", it.error) for it in found.failures]

@@ -6,6 +6,8 @@ from typing import Annotated
 import typer
 
 from omstore.cli.options import (
+    App,
+    AppTenant,
     AsJson,
     Model,
     Scope,
@@ -18,9 +20,12 @@ from omstore.cli.options import (
     store_url,
 )
 from omstore.cli.output import progress, show, warn
+from omstore.db.opening import existing_tenants
 from omstore.errors import InvalidInputError, NotFoundError
 from omstore.health import diagnose, list_stores
 from omstore.models.results import Receipt
+from omstore.observation import requirements
+from omstore.records import required_settings
 from omstore.text.lines import harmless
 from omstore.transfer.conversation import a_time
 
@@ -33,12 +38,15 @@ def observe(
     model: Model = None,
     scope: Scope = None,
     url: Url = None,
-    tenant: Tenant = "default",
+    app: App = None,
+    tenant: AppTenant = None,
     as_json: AsJson = False,
 ) -> None:
     """Turn a resource's pending messages into notes."""
     with (
-        open_memory(url, tenant, scope, may_create=True, model=model) as memory,
+        open_memory(
+            url, tenant, scope, app=app, use="observe", may_create=True, model=model
+        ) as memory,
         progress("Observing"),
     ):
         before = memory.stats(resource)
@@ -73,13 +81,16 @@ def erase(
     yes: Yes = False,
     vectors: Vectors = None,
     url: Url = None,
-    tenant: Tenant = "default",
+    app: App = None,
+    tenant: AppTenant = None,
     as_json: AsJson = False,
 ) -> None:
     """Remove all that is stored of a resource, and print the receipt."""
-    confirm(harmless(f"Erase all of {resource!r} in the tenant {tenant!r}, for good?"), yes)
-    with open_memory(url, tenant, vectors=vectors) as memory, progress("Erasing"):
-        receipt = memory.erase(resource)
+    with open_memory(url, tenant, app=app, vectors=vectors) as memory:
+        name = memory._tenant.name
+        confirm(harmless(f"Erase all of {resource!r} in the tenant {name!r}, for good?"), yes)
+        with progress("Erasing"):
+            receipt = memory.erase(resource)
     _show_receipt(receipt, as_json)
 
 
@@ -95,7 +106,8 @@ def prune(
     scope: Scope = None,
     vectors: Vectors = None,
     url: Url = None,
-    tenant: Tenant = "default",
+    app: App = None,
+    tenant: AppTenant = None,
     as_json: AsJson = False,
     resource: Annotated[str | None, typer.Option(help="Only this resource.")] = None,
 ) -> None:
@@ -103,13 +115,36 @@ def prune(
     if not re.match(r"\d{4}-\d\d-\d\d", before) or (moment := a_time(before)) is None:
         raise InvalidInputError("--before needs a date such as 2024-03-08.")
     whose = "" if resource is None else f" of {resource!r}"
-    confirm(harmless(f"Delete every message{whose} before {moment} in the tenant {tenant!r}?"), yes)
-    with (
-        open_memory(url, tenant, scope, model=model, vectors=vectors) as memory,
-        progress("Pruning"),
-    ):
-        receipt = memory.prune(before=moment, keep_notes=keep_notes, resource_id=resource)
+    use: requirements.Use | None = "observe" if keep_notes else None
+    with open_memory(url, tenant, scope, app=app, use=use, model=model, vectors=vectors) as memory:
+        where = f"before {moment} in the tenant {memory._tenant.name!r}"
+        confirm(harmless(f"Delete every message{whose} {where}?"), yes)
+        with progress("Pruning"):
+            receipt = memory.prune(before=moment, keep_notes=keep_notes, resource_id=resource)
     _show_receipt(receipt, as_json)
+
+
+def settings(
+    drop: Annotated[
+        str | None, typer.Option(metavar="NAME", help="One that the application no longer has.")
+    ] = None,
+    all_tenants: Annotated[bool, typer.Option("--all-tenants", help="Every tenant.")] = False,
+    url: Url = None,
+    app: App = None,
+    tenant: AppTenant = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the application's settings that workers and commands must be given."""
+    if all_tenants and app is None:
+        tenant = min(existing_tenants(store_url(url, quiet=True)), default=tenant)
+    with open_memory(url, tenant, app=app) as memory:
+        tenants = memory._tenants(all_tenants)
+        if drop is not None:
+            for each in tenants:
+                requirements.drop(each, drop)
+        found = {each.name: sorted(required_settings.stored(each)) for each in tenants}
+    rows = ((name, ", ".join(names)) for name, names in found.items() if names)
+    show(found, as_json, ("tenant", "settings"), rows)
 
 
 def stores(url: Url = None, tenant: Tenant = "default", as_json: AsJson = False) -> None:

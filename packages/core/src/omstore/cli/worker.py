@@ -7,15 +7,15 @@ from typing import Annotated
 import typer
 
 from omstore.cli.options import (
+    App,
+    AppTenant,
     Embedder,
     Model,
     Scope,
-    Tenant,
     Url,
     Vectors,
     open_memory,
     store_url,
-    with_config,
 )
 from omstore.db.opening import existing_tenants
 
@@ -35,13 +35,24 @@ def worker(
     vectors: Vectors = None,
     scope: Scope = None,
     url: Url = None,
-    tenant: Tenant = "default",
+    app: App = None,
+    tenant: AppTenant = None,
 ) -> None:
     """Observe, reflect, title and index whatever is due, until SIGTERM."""
-    if all_tenants:  # Opening a store creates its tenant, so open one that exists.
-        tenant = min(existing_tenants(store_url(url)), default=tenant)
-    given = {"model": model, "embedder": embedder, "vectors": vectors}
-    with open_memory(url, tenant, scope, may_create=True, **given) as memory:
+    if all_tenants and app is None:  # Opening a store creates its tenant, so open one that exists.
+        tenant = min(existing_tenants(store_url(url, quiet=True)), default=tenant)
+    with open_memory(
+        url,
+        tenant,
+        scope,
+        app=app,
+        use="observe",
+        served=() if all_tenants else None,  # Each is then checked in its turn.
+        may_create=True,
+        model=model,
+        embedder=embedder,
+        vectors=vectors,
+    ) as memory:
         worker = memory._worker(all_tenants, concurrency, once)
 
         def stop(number: int, _: object) -> None:
@@ -52,7 +63,7 @@ def worker(
             signal.signal(number, stop)
         logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
         logger.setLevel(logging.INFO)
-        writer = with_config(url, model=model)["model"] or "none, so notes are picked sentences"
+        writer = memory._runtime.model_name or "none, so notes are picked sentences"
         logger.info("The worker has started. Concurrency: %d. Model: %s.", concurrency, writer)
         succeeded = worker.run()
     logger.info("The worker has stopped.")

@@ -4,8 +4,11 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 
 from omstore.errors import OmstoreError
+from omstore.observation.requirements import MissingSettingsError
+from omstore.process.exiting import before_exit
 from omstore.process.forks import after_fork
 
 Task = Callable[[], float | None]
@@ -26,7 +29,9 @@ class BackgroundThreads:
         self._closing = False
         self.stopped = False
         self._reset()
+        self._last_refusal = ""
         after_fork(self._reset)
+        before_exit(self._finish_in_flight)
 
     def _reset(self) -> None:
         self._changed = threading.Condition()
@@ -35,6 +40,7 @@ class BackgroundThreads:
         self._slow_at: dict[Hashable, float] = {}
         """When each running task will count as slow."""
         self._threads = 0
+        self._has_had_its_time = False
 
     def submit(self, key: Hashable, task: Task) -> None:
         with self._changed:
@@ -42,6 +48,7 @@ class BackgroundThreads:
                 return
             self._delayed.pop(key, None)
             self._ready[key] = task
+            self._has_had_its_time = False
             self._changed.notify_all()
             self._keep_a_thread_free()
 
@@ -58,14 +65,26 @@ class BackgroundThreads:
             self._ready.clear()
             self._changed.notify_all()
 
+    def _finish_in_flight(self, deadline: float) -> None:
+        """Wait for the tasks that run or are ready, but not for timers. More may be submitted."""
+        with self._changed:
+            if not (self.stopped or self._has_had_its_time):
+                self._has_had_its_time = True
+                self._changed.wait_for(
+                    lambda: not (self._threads and (self._ready or self._slow_at)),
+                    deadline - time.monotonic(),
+                )
+
     def _next_ready(self) -> Hashable | None:
         return next((key for key in self._ready if key not in self._slow_at), None)
 
     def _keep_a_thread_free(self) -> None:
         is_needed = self._delayed or self._next_ready() is not None
         if is_needed and self._threads == len(self._slow_at) < MOST_THREADS:
-            self._threads += 1
-            threading.Thread(target=self._serve, name="omstore-worker", daemon=True).start()
+            # From 3.12 on, Python starts no thread while it exits. Those that run take the task.
+            with suppress(RuntimeError):
+                threading.Thread(target=self._serve, name="omstore-worker", daemon=True).start()
+                self._threads += 1
 
     def _serve(self) -> None:
         key, delay, task = None, None, None
@@ -89,6 +108,10 @@ class BackgroundThreads:
         try:
             return task()
         except Exception as error:
+            if isinstance(error, MissingSettingsError):  # Every append would meet it again.
+                if str(error) == self._last_refusal:
+                    return None
+                self._last_refusal = str(error)
             if not self.stopped:
                 reason = error if isinstance(error, OmstoreError) else type(error).__name__
                 logger.warning("Background work failed, and is still due: %s", reason)

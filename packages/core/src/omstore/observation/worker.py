@@ -17,6 +17,7 @@ from queue import Empty, SimpleQueue
 from omstore.db.tenant import Tenant
 from omstore.errors import OmstoreError
 from omstore.observation.pending import STEPS_IN_A_TURN, Job, PendingWork
+from omstore.observation.requirements import MissingSettingsError
 from omstore.process.cache import Cache
 from omstore.process.metrics import BACKLOG_AGE
 from omstore.records import due_marks, due_rule, sweep
@@ -31,6 +32,7 @@ _POLLS_A_SECOND = 100
 _SKIPS_A_SECOND = 1000
 _EXPIRY_SECONDS = 60.0
 _LONGEST_PAUSE = 60.0
+_REFUSED_SECONDS = 60.0
 _SHUFFLED = 200
 _SWEEP = Job("", "")
 
@@ -65,11 +67,15 @@ class Worker:
         self,
         pending: PendingWork,
         tenants: Callable[[], list[Tenant]],
+        admit: Callable[[Tenant], None],
         concurrency: int,
         once: bool,
     ) -> None:
-        """With `once`, it stops when all that is due has been tried."""
-        self._pending, self._list_tenants = pending, tenants
+        """With `once`, it stops when all that is due has been tried.
+
+        `admit` raises for a tenant whose settings this worker lacks.
+        """
+        self._pending, self._list_tenants, self._admit = pending, tenants, admit
         self._concurrency, self._once = concurrency, once
         self._states: dict[str, _TenantState] = {}
         self._turns: deque[_TenantState] = deque()
@@ -146,6 +152,8 @@ class Worker:
             return self._continue_pass(state)
         except OmstoreError as error:
             state.jobs = None
+            if isinstance(error, MissingSettingsError):  # It lasts, and would fill the log.
+                state.poll_at = max(state.poll_at, time.monotonic() + _REFUSED_SECONDS)
             self._count(_failure(error))
             return None
 
@@ -163,6 +171,7 @@ class Worker:
 
     def _jobs(self, state: _TenantState) -> Iterator[Job]:
         tenant = state.tenant
+        self._admit(tenant)
         # Only at the start, or two workers with different options would undo each other's rule.
         index = due_rule.stored_index(tenant) if state.has_adopted else None
         index, state.has_adopted = index or due_rule.adopt(tenant, self._pending.rule), True

@@ -57,7 +57,9 @@ class Session:
         if not chosen:
             return
         times = [event["timestamp"] for event in chosen.values()]
-        texts = {text for event in chosen.values() for text in _texts(event) if is_distinctive(text)}
+        texts = {
+            text for event in chosen.values() for text in _texts(event) if is_distinctive(text)
+        }
         without_copies = _Copies(texts).removed_from
         for key, event in events.items():
             left = _emptied(event) if key in chosen or _summarizes(event, times) else dict(event)
@@ -131,7 +133,9 @@ def _texts(event: Json) -> list[str]:
 
 def _summarizes(event: Json, times: list[float]) -> bool:
     span = event["actions"].get("compaction")
-    return bool(span) and any(span["start_timestamp"] <= at <= span["end_timestamp"] for at in times)
+    return bool(span) and any(
+        span["start_timestamp"] <= at <= span["end_timestamp"] for at in times
+    )
 
 
 def _emptied(event: Json) -> Json:
