@@ -18,6 +18,7 @@ import omstore_grpc
 from omstore import ConfigError, Memory, Options
 from omstore_grpc.protocol import METHODS, SERVICE
 from omstore_grpc.server import check_exposure
+from tests.support import application
 from tests.support.grpc_client import Client
 from tests.support.scripted import eventually
 from tests.support.servers.programs import from_conda, installed, run
@@ -79,7 +80,7 @@ def test_messages_come_back_exactly_and_are_paged(client):
         5000,
     )
     assert [each.text for each in client.ListMessages(**THREAD, after_seq=1).messages] == ["b"]
-    assert json.loads(client.GetContext(**THREAD, max_tokens=5).openai_json) == [
+    assert json.loads(client.GetContext(**THREAD, max_tokens=5, cache=False).json) == [
         {"role": "user", "content": "b"}
     ]
     assert client.Erase(resource_id="ada").counts["messages"] == 2
@@ -217,7 +218,7 @@ def test_a_node_client_made_from_the_proto_drives_the_command(tmp_path):
             )
         finally:
             server.send_signal(signal.SIGTERM)
-    assert found.pop("notes").endswith("User: I live in Lyon.") and server.returncode == 0
+    assert "User: I live in Lyon." in found.pop("notes") and server.returncode == 0
     assert found == {
         "recalled": "I live in Lyon.",
         "similar": 1,
@@ -298,5 +299,75 @@ def test_one_form_of_a_large_context_comes_in_parts(client):
     assert len({part.digest for part in parts}) == 1
     assert "".join(part.json for part in parts).count(data) == 3
     assert json.loads("".join(part.json for part in parts))[0]["role"] == "user"
-    for bad in ({"form": "gemini"}, {"cache": True}, {"form": "openai", "part": -1}):
+    for bad in ({"form": "gemini"}, {"form": "openai", "part": -1}):
         assert status_of(client.GetContext, **THREAD, **bad) == "INVALID_ARGUMENT"
+
+
+def test_a_context_is_one_form_that_recalls_and_is_cached_by_default(serve):
+    client = Client(serve(model=lambda _: "NONE").address)
+    earlier = [{"role": "user", "text": "I keep bees."}]
+    client.AddMessages(resource_id="ada", thread_id="earlier", messages=earlier)
+    client.Observe(resource_id="ada", force=True)
+    client.AddMessages(**THREAD, messages=[{"role": "user", "text": "How are my bees?"}])
+    default = client.GetContext(**THREAD)
+    assert default == client.GetContext(**THREAD, form="openai", cache=True)
+    assert "I keep bees." in default.json
+    assert "I keep bees." not in client.GetContext(**THREAD, query="").json
+    assert "cache_control" in client.GetContext(**THREAD, form="anthropic").json
+    assert "cache_control" not in client.GetContext(**THREAD, form="anthropic", cache=False).json
+
+
+def send(client, name, body, metadata=()):
+    with pytest.raises(grpc.RpcError) as raised:
+        client.channel.unary_unary(f"/{SERVICE}/{name}")(body, metadata=metadata, timeout=120)
+    return raised.value.code().name, raised.value.details()
+
+
+def test_half_of_an_emoji_is_kept_in_json_and_refused_in_a_string(client):
+    parts = [{"type": "text", "text": "I love Lyon \ud83d"}]
+    client.AddMessages(**THREAD, messages=[{"role": "user", "parts_json": json.dumps(parts)}])
+    client.Observe(resource_id="ada", force=True)
+    assert (
+        json.loads(client.Recall(resource_id="ada", query="Lyon").hits[0].message.parts_json)
+        == parts
+    )
+    assert client.ListNotes(resource_id="ada").notes and client.GetContext(**THREAD).json
+    assert "I love Lyon" in client.ExportMarkdown(resource_id="ada").text
+    note = METHODS["AddNote"].request(resource_id="ada", text="€").SerializeToString()
+    half = note.replace("€".encode(), "\ud83d".encode(errors="surrogatepass"))
+    assert send(client, "AddNote", half)[0] == "INVALID_ARGUMENT"
+
+
+def test_a_long_list_is_refused_before_its_items_are_read(client):
+    status, details = send(client, "AddMessages", b"\x1a\x00" * 500_000)
+    assert status == "RESOURCE_EXHAUSTED" and "100,000 values" in details
+    many = json.dumps([{}] * 30_000)
+    for call, fields in (
+        (client.AddMessages, {**THREAD, "messages": [{"parts_json": "{"}] * 1001}),
+        (client.AddMessages, {**THREAD, "messages": [{"parts_json": many}] * 4}),
+        (client.MatchHeuristics, {"context_json": "[" + "1," * 200_000}),
+        (client.AssessEvent, {"event": {"embedding": [1] * 200_000}}),
+    ):
+        assert status_of(call, **fields) == "RESOURCE_EXHAUSTED"
+
+
+def test_without_tokens_a_forwarded_call_is_refused(client):
+    forwarded = [("x-forwarded-proto", "https")]
+    assert send(client, "ListNotes", b"", forwarded)[0] == "UNAUTHENTICATED"
+
+
+def test_it_serves_with_the_applications_settings_or_not_at_all(tmp_path):
+    application.install(tmp_path)
+    refused = application.omstore(tmp_path, "serve", "--port=0", "--url=m.db", "--tenant=acme")
+    assert refused.returncode == 1 and "lacks: redact, scope" in refused.stderr
+    with Memory(tmp_path / "m.db", tenant="acme") as bare, ExitStack() as stack:
+        stack.callback((server := omstore_grpc.Server(bare, port=0)).stop, 0)
+        assert status_of(Client(server.address).GetContext, **THREAD) == "FAILED_PRECONDITION"
+    command = [sys.executable, "-m", "omstore", "serve", "--port=0", "--app=shop:memory"]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            client = Client(next(it for it in server.stderr if "Listening" in it).split()[-1])
+            client.Observe(resource_id="ada", force=True)
+            assert "[employee]" in client.ListNotes(resource_id="ada").notes[0].text
+        finally:
+            server.terminate()

@@ -1,4 +1,5 @@
 import asyncio
+import json
 import re
 import subprocess
 import sys
@@ -12,7 +13,7 @@ from mcp.client.streamable_http import streamable_http_client
 from omstore import ConfigError, Memory
 from omstore_mcp import create_app
 from omstore_mcp.cli import main
-from tests.support import many_users
+from tests.support import application, many_users
 
 TOKENS = {"acme": "a" * 16, "globex": "g" * 16}
 REMEMBER = {
@@ -24,9 +25,9 @@ REMEMBER = {
 
 
 @contextmanager
-def serving(*arguments):
+def serving(*arguments, cwd=None):
     command = [sys.executable, "-m", "omstore", "mcp", "--http", "--port=0", *arguments]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(command, cwd=cwd, stderr=subprocess.PIPE, text=True) as process:
         try:
             lines = (re.search(r"http://127\.0\.0\.1:\d+", line) for line in process.stderr)
             yield next(filter(None, lines))[0]
@@ -66,21 +67,27 @@ def test_twenty_users_of_two_tenants_share_a_server_and_one_is_erased(tmp_path):
         asyncio.run(many_users.check(memory, path, converse))
 
 
-def remember(memory, query, headers, **settings):
+def remember(memory, query, headers, params=REMEMBER["params"], **settings):
     async def post():
         app = create_app(memory, **settings)
         async with (
             app.router.lifespan_context(app),
             httpx2.AsyncClient(transport=httpx2.ASGITransport(app)) as http,
         ):
-            accept = {"Accept": "application/json, text/event-stream"}
+            accept = {
+                "Accept": "application/json, text/event-stream",
+                "Content-Type": "application/json",
+            }
             url = f"http://localhost:8765/mcp{query}"
-            return await http.post(url, json=REMEMBER, headers=accept | headers)
+            return await http.post(
+                url, content=json.dumps(REMEMBER | {"params": params}), headers=accept | headers
+            )
 
     return asyncio.run(post())
 
 
 ACME = {"Authorization": f"Bearer {TOKENS['acme']}"}
+PROXIED = {"X-Forwarded-Host": "memory.example"}
 GUARDED = {"tokens": {TOKENS["acme"]: "acme"}}
 
 
@@ -95,6 +102,17 @@ GUARDED = {"tokens": {TOKENS["acme"]: "acme"}}
         ("?resource=ada", {"Authorization": f"Bearer {TOKENS['globex']}"}, GUARDED, 401, {}),
         ("?resource=ada", ACME, {"tokens": {}}, 401, {}),
         ("?resource=ada", {"Host": "memory.example"}, {}, 421, {}),
+        ("?resource=ada", {"X-Forwarded-For": "127.0.0.1"}, {}, 403, {}),
+        ("?resource=ada", {"Origin": "http://memory.example"}, {}, 403, {}),
+        ("?resource=ada", ACME | PROXIED, GUARDED, 200, {"acme": ["ada"]}),
+        (
+            "?resource=ada",
+            PROXIED,
+            {"allowed_hosts": ["memory.example"]},
+            200,
+            {"default": ["ada"]},
+        ),
+        ("?resource=ada", PROXIED, {"allowed_hosts": ["other.example"]}, 403, {}),
         ("", ACME, GUARDED, 400, {}),
         ("?resource=", {}, {}, 400, {}),
         ("?resource=ada&resource=bob", {}, {}, 400, {}),
@@ -122,3 +140,33 @@ def test_the_command_refuses_what_would_leave_it_unguarded(arguments, message, m
     monkeypatch.setattr("uvicorn.run", lambda *_, **__: None)
     with pytest.raises(ConfigError, match=message):
         main(["--url=memory://", *arguments])
+
+
+def test_half_of_an_emoji_and_a_long_list_are_refused_and_store_nothing():
+    half = {"name": "remember", "arguments": {"text": "I love Lyon \ud83d"}}
+    long = {
+        "name": "save_knowledge",
+        "arguments": {"key": "k", "value": "v", "tags": [1] * 200_000},
+    }
+    with Memory("memory://") as memory:
+        assert remember(memory, "?resource=ada", {}, half).status_code == 400
+        assert remember(memory, "?resource=ada", {}, long).status_code == 413
+        assert memory.resources().items == []
+
+
+def test_it_serves_with_the_applications_settings_or_not_at_all(tmp_path):
+    application.install(tmp_path)
+    refused = application.omstore(tmp_path, "mcp", "--url=m.db", "--tenant=acme")
+    assert refused.returncode == 1 and "lacks: redact, scope" in refused.stderr
+    with Memory(tmp_path / "m.db", tenant="acme") as bare:
+        assert "lacks: redact, scope" in remember(bare, "?resource=ada", {}).text
+
+    async def recall(address):
+        async with (
+            httpx2.AsyncClient(timeout=120, trust_env=False) as http,
+            Client(streamable_http_client(f"{address}/mcp?resource=ada", http_client=http)) as mcp,
+        ):
+            return await mcp.call_tool("recall", {"query": "Lyon"})
+
+    with serving("--app=shop:memory", cwd=tmp_path) as address:
+        assert "I am [employee]" in asyncio.run(recall(address)).content[0].text

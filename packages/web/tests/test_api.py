@@ -1,3 +1,4 @@
+import html
 import json
 
 import pytest
@@ -119,7 +120,7 @@ def test_export_and_erasure_keep_to_their_resource(client, memory):
         ("/v1/context", CHAT, '{"maxTokens": 5}', "maxTokens"),
         ("/v1/recall", BOB, '{"query": "a", "after": "May"}', "after"),
         ("/v1/notes", BOB, '{"text": " "}', "text"),
-        ("/v1/notes", BOB, '{"text": "\\ud800"}', "text"),
+        ("/v1/notes", BOB, '{"text": ""}', "text"),
         ("/v1/notes", {"resource_id": "a" * 2550}, '{"text": "a"}', "resource_id"),
     ],
 )
@@ -150,3 +151,25 @@ def test_the_manuals_example_mounts_it(tmp_path, monkeypatch):
         client = TestClient(names["app"], base_url="http://localhost")
         assert client.get("/memory/v1/resources").json() == {"items": [], "cursor": None}
         assert client.get("/memory/openapi.json").json()["servers"] == [{"url": "/memory"}]
+
+
+def test_a_context_recalls_and_is_marked_for_the_cache_unless_it_is_told_not_to(client, memory):
+    memory.thread("t", resource_id="ada").add("user", "Which berth?")
+    place = {"resource_id": "ada", "thread_id": "t", "format": "anthropic"}
+
+    def from_the_api(**fields):
+        body = {"format": "anthropic", **fields}
+        return client.post("/v1/context", params=place, json=body).json()["request"]
+
+    def from_the_playground(query=None, **fields):
+        asked = {} if query is None else {"question": query}
+        page = client.get("/playground", params=place | asked | fields).text
+        return json.loads(html.unescape(page.rpartition("<pre>")[2].partition("</pre>")[0]))
+
+    chat = memory.thread("t", resource_id="ada")
+    default = chat.context().to_anthropic()
+    for prompt in (from_the_api, from_the_playground):
+        assert prompt() == default
+        assert prompt(query="") == chat.context(query="").to_anthropic() != default
+        assert prompt(cache=False) == chat.context().to_anthropic(cache=False) != default
+    assert from_the_playground(query="", latest=True) == default

@@ -6,6 +6,7 @@ import pytest
 
 from omstore import ConfigError, NotFoundError
 from omstore_web import cli
+from tests.support import application
 from tests.support.inspector import running_ui
 
 
@@ -58,3 +59,12 @@ def test_replies_are_sent_without_waiting_for_an_acknowledgement():
         accepted, _ = listener.accept()
         with accepted:
             assert accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
+
+
+def test_it_runs_with_the_applications_settings_or_not_at_all(tmp_path):
+    application.install(tmp_path)
+    refused = application.omstore(tmp_path, "ui", "--port=0", "--url=m.db", "--tenant=acme")
+    assert refused.returncode == 1 and "lacks: redact, scope" in refused.stderr
+    with running_ui("--app=shop:awaited", cwd=tmp_path) as (address, _):
+        httpx.post(f"{address}/v1/observe?resource_id=ada&force=true", timeout=60)
+        assert "[employee]" in httpx.get(f"{address}/v1/notes?resource_id=ada", timeout=60).text

@@ -1,6 +1,7 @@
 """Who is answered, and what a look may do. The clients call the application with no socket."""
 
 import re
+import socket
 
 import pytest
 from fastapi.testclient import TestClient
@@ -151,3 +152,48 @@ def test_a_failing_model_is_a_502_and_shows_among_the_failures(connect, url):
 def test_every_reply_has_the_content_security_policy(client):
     for route in [*READS, ("GET", "/missing"), ("GET", "/static/icon.svg")]:
         assert "default-src 'none'" in call(client, *route).headers["content-security-policy"]
+
+
+@pytest.mark.parametrize(
+    "header", ["forwarded", "x-forwarded-for", "x-forwarded-proto", "x-real-ip", "via"]
+)
+def test_without_tokens_a_forwarded_request_is_refused_on_every_route(connect, header):
+    client = connect(allowed_hosts=["admin.invalid"])
+    client.headers[header] = "127.0.0.1"
+    assert {call(client, *route).status_code for route in ROUTES} == {403}
+    with_token = {header: "127.0.0.1", "authorization": "Bearer " + "a" * 16}
+    assert connect(tokens=TOKENS).get("/v1/resources", headers=with_token).status_code == 200
+
+
+def test_a_proxy_that_adds_no_header_is_known_by_its_old_protocol(memory, serve):
+    port = int(serve(create_app(memory)).rpartition(":")[2])
+    for version, status in (("1.1", b"200"), ("1.0", b"403")):
+        with socket.create_connection(("127.0.0.1", port)) as proxy, proxy.makefile("rb") as reply:
+            proxy.sendall(f"GET / HTTP/{version}\r\nHost: 127.0.0.1:{port}\r\n\r\n".encode())
+            assert reply.readline().split()[1] == status
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"host": "admin.invalid"}, 200),
+        ({"x-forwarded-host": "admin.invalid", "origin": "https://admin.invalid"}, 200),
+        ({"x-forwarded-host": "other.invalid"}, 403),
+        ({"x-forwarded-host": "admin.invalid", "host": "other.invalid"}, 403),
+    ],
+)
+def test_allowed_hosts_admits_a_proxy_by_its_name(connect, headers, status):
+    client = connect(allowed_hosts=["Admin.invalid"])
+    assert client.get("/", headers={"via": "1.1 proxy", **headers}).status_code == status
+
+
+def test_a_tenant_that_was_written_with_other_settings_is_refused(client, url):
+    with Memory(url, tenant="acme", redact=str.upper) as application:
+        application.thread("running", resource_id="ada").add("user", "My knee hurts.")
+    with Memory(url, tenant="globex", model=FactModel()) as application:
+        application.thread("running", resource_id="ada").add("user", "My knee hurts.")
+    for route in {*READS, ("POST", "/observe")} - {("GET", "/tenants")}:
+        reply = call(client, *route, tenant="acme", message_id="m")
+        assert reply.status_code == 412 and "--app" in reply.text
+    assert call(client, "POST", "/v1/context", tenant="globex").status_code == 200
+    assert call(client, "POST", "/v1/observe", tenant="globex").status_code == 412

@@ -6,15 +6,16 @@ import sys
 import threading
 from pathlib import Path
 
-from omstore import ConfigError, Memory
-from omstore.plugin import Tokens, check_exposure, store_url, with_config
+from omstore import ConfigError
+from omstore.plugin import Tokens, check_exposure, open_memory
 from omstore_grpc.server import Server
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("omstore serve", description="Serve memory over gRPC.")
     parser.add_argument("--url", help="the store; by default the configured one")
-    parser.add_argument("--tenant", default="default", help="the one to serve without tokens")
+    parser.add_argument("--app", metavar="MODULE:NAME", help="the application's own Memory")
+    parser.add_argument("--tenant", help="the one to serve without tokens")
     parser.add_argument("--host", default="127.0.0.1")
     parser.add_argument("--port", type=int, default=50051)
     parser.add_argument("--tokens", type=Path, help='a TOML file of lines: tenant = "token"')
@@ -43,8 +44,18 @@ def main(arguments: list[str]) -> None:
     stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())
-    settings = {name: getattr(given, name) for name in ("tenant", "model", "embedder", "vectors")}
-    with Memory(store_url(given.url), **with_config(given.url, **settings)) as memory:
+    with open_memory(
+        given.url,
+        given.tenant,
+        app=given.app,
+        use="observe",
+        served=tokens.values() if tokens else None,
+        may_create=True,
+        background=True,
+        model=given.model,
+        embedder=given.embedder,
+        vectors=given.vectors,
+    ) as memory:
         server = Server(memory, host=given.host, port=given.port, tokens=tokens, tls=tls)
         print(f"Listening on {server.address}", file=sys.stderr, flush=True)
         while not stopping.wait(0.5):  # A signal that another thread receives does not end a wait.

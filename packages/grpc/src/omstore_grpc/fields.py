@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from omstore import Episode, Heuristic, InvalidInputError, Message, Note, Thread
+from omstore.plugin import check_value_count
 
 Fields = dict[str, Any]
 
@@ -16,8 +17,9 @@ def optional(request: Any, field: str, default: Any = None) -> Any:
 
 
 def json_in(request: Any, field: str) -> Any:
+    check_value_count(text := getattr(request, field) or "null", field)
     try:
-        return json.loads(getattr(request, field) or "null")
+        return json.loads(text)
     except (ValueError, RecursionError):
         raise InvalidInputError(f"{field} is no valid JSON.") from None
 
@@ -105,7 +107,8 @@ def note_out(note: Note) -> Fields:
 def episode_out(episode: Episode) -> Fields:
     content = episode.content
     return {
-        **{name: getattr(episode, name) for name in ("id", "resource_id", "type", "score")},
+        **{name: getattr(episode, name) for name in ("id", "resource_id", "score")},
+        "type": text_out(episode.type),
         "content": text_out(content) if isinstance(content, str) else json.dumps(content),
         "outcome": text_out(episode.outcome),
         "timestamp": _time_out(episode.timestamp),

@@ -13,8 +13,9 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
 import omstore
 from omstore import ConfigError, Memory, OmstoreError
-from omstore.plugin import Tokens, check_exposure
+from omstore.plugin import Tokens, check_exposure, is_forwarded
 from omstore_grpc.fields import Fields
+from omstore_grpc.parsing import parse
 from omstore_grpc.protocol import METHODS, SERVICE
 from omstore_grpc.service import Service
 
@@ -112,23 +113,26 @@ class Server:
             threads.shutdown(wait=False)
 
     def _handlers(self) -> Any:
-        handlers = {
+        handlers: dict[str, Any] = {
             name: grpc.unary_unary_rpc_method_handler(
-                partial(self._call, name),
-                method.request.FromString,
-                method.response.SerializeToString,
+                partial(self._call, name), response_serializer=method.response.SerializeToString
             )
             for name, method in METHODS.items()
         }
         return grpc.method_handlers_generic_handler(SERVICE, handlers)
 
-    def _call(self, name: str, request: Any, context: Any) -> Any:
-        tenant = self._tokens.tenant_for(dict(context.invocation_metadata()).get("authorization"))
+    def _call(self, name: str, body: bytes, context: Any) -> Any:
+        metadata = dict(context.invocation_metadata())
+        tenant = self._tokens.tenant_for(metadata.get("authorization"))
         service = self._without_token if tenant is None else self._by_tenant[tenant]
+        if tenant is None and service and is_forwarded(metadata):
+            remedy = "Behind a proxy the server needs tokens. Give it --tokens FILE."
+            return context.abort(grpc.StatusCode.UNAUTHENTICATED, remedy)
         if service is None:
             remedy = 'Send "authorization: Bearer TOKEN".'
             return context.abort(grpc.StatusCode.UNAUTHENTICATED, remedy)
         try:
+            request = parse(METHODS[name].request, body)
             method = getattr(service, re.sub("(?<=.)(?=[A-Z])", "_", name).lower())
             if name == "Observe":
                 observing = self._observing[service].submit(method, request)

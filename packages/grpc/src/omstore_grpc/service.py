@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from omstore import Context, FastPath, InvalidInputError, Memory, Message
+from omstore.plugin import check_settings
 from omstore_grpc.conversations import ConversationMethods
 from omstore_grpc.fields import (
     Fields,
@@ -54,24 +55,28 @@ class Service(ConversationMethods):
         return {"messages": map(message_out, found)}
 
     def get_context(self, request: Any) -> Fields:
-        if (request.form or request.cache or request.part) and request.form not in _FORMS:
+        if (form := _FORMS.get(request.form or "openai")) is None:
             raise InvalidInputError(f"form must be one of {', '.join(_FORMS)}.")
+        if request.part < 0:
+            raise InvalidInputError("part must be at least 0.")
+        check_settings(self._memory, "prompt")
         context = self._chat(request).context(
-            system=request.system, max_tokens=optional(request, "max_tokens"), query=request.query
+            system=request.system,
+            max_tokens=optional(request, "max_tokens"),
+            query=optional(request, "query"),
         )
-        if request.form:
-            return _part_of_form(context, request)
+        whole = json.dumps(form(context, cache=optional(request, "cache", True)))
+        start = request.part * _FORM_PART
         return {
-            "observations": text_out(context.observations),
-            "memory_text": text_out(context.memory_text),
-            "messages": map(message_out, context.messages),
             "tokens": context.tokens,
             "omitted": context.omitted,
-            "openai_json": json.dumps(context.to_openai()),
-            "anthropic_json": json.dumps(context.to_anthropic()),
+            "json": whole[start : start + _FORM_PART],
+            "has_more": len(whole) > start + _FORM_PART,
+            "digest": hashlib.sha256(whole.encode()).hexdigest(),
         }
 
     def recall(self, request: Any) -> Fields:
+        check_settings(self._memory, "prompt")
         hits = self._memory.recall(
             request.query,
             resource_id=request.resource_id,
@@ -94,6 +99,7 @@ class Service(ConversationMethods):
         }
 
     def observe(self, request: Any) -> Fields:
+        check_settings(self._memory, "observe")
         self._memory.observe(request.resource_id, force=request.force)
         return {}
 
@@ -147,17 +153,3 @@ class Service(ConversationMethods):
 
     def give_feedback(self, request: Any) -> Fields:
         return heuristic_out(self._memory.heuristics.feedback(request.id, request.success))
-
-
-def _part_of_form(context: Context, request: Any) -> Fields:
-    if request.part < 0:
-        raise InvalidInputError("part must be at least 0.")
-    whole = json.dumps(_FORMS[request.form](context, cache=request.cache))
-    start = request.part * _FORM_PART
-    return {
-        "tokens": context.tokens,
-        "omitted": context.omitted,
-        "json": whole[start : start + _FORM_PART],
-        "has_more": len(whole) > start + _FORM_PART,
-        "digest": hashlib.sha256(whole.encode()).hexdigest(),
-    }

@@ -22,7 +22,7 @@ async function main() {
   await call("saveHeuristic", { name: "h", conditionJson: '{"n": {"$gt": 1}}', actionJson: '"stop"' });
   console.log(
     JSON.stringify({
-      notes: (await call("getContext", { resourceId, threadId: "b" })).observations,
+      notes: (await call("getContext", { resourceId, threadId: "b" })).json,
       recalled: (await call("recall", { resourceId, query: "Lyon" })).hits[0].text,
       similar: (await call("querySimilar", { resourceId, embedding: [2, 0] })).episodes[0].score,
       novel: (await call("checkNovelty", { resourceId, embedding: [0, 1] })).isNovel,

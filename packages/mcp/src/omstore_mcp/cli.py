@@ -5,14 +5,10 @@ from pathlib import Path
 
 import uvicorn
 
-from omstore import ConfigError, Memory
-from omstore.plugin import Tokens, check_exposure, store_url, with_config
+from omstore import ConfigError
+from omstore.plugin import Tokens, check_exposure, open_memory
 from omstore_mcp.app import create_app
 from omstore_mcp.server import create_server
-
-
-class _NotGiven(str):
-    """The default on stdio. Over HTTP, each request's URL then names its resource."""
 
 
 def main(arguments: list[str]) -> None:
@@ -20,8 +16,9 @@ def main(arguments: list[str]) -> None:
         "omstore mcp", description="Serve memory over MCP, on stdio or HTTP."
     )
     parser.add_argument("--url", help="The store. By default the configured one.")
-    parser.add_argument("--tenant", default="default", help="The organization.")
-    parser.add_argument("--resource", default=_NotGiven("default"), help="Whom to remember.")
+    parser.add_argument("--app", metavar="MODULE:NAME", help="The application's own Memory.")
+    parser.add_argument("--tenant", help="The organization.")
+    parser.add_argument("--resource", help="Whom to remember.")
     parser.add_argument("--model", help="Writes the notes: openai:NAME or anthropic:NAME.")
     parser.add_argument("--embedder", help="Recalls by meaning: local or openai:NAME.")
     parser.add_argument("--vectors", help="The vector store's URL.")
@@ -29,20 +26,40 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--host", default="127.0.0.1", help="Any but loopback needs --tokens.")
     parser.add_argument("--port", type=_port, default=8765)
     parser.add_argument("--tokens", type=Path, help='A TOML file of lines: tenant = "token".')
+    parser.add_argument(
+        "--allowed-host",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="Answer a proxy of this name, which checks who is asking, without tokens.",
+    )
     given = parser.parse_args(arguments)
-    for name in ("host", "port", "tokens"):
+    for name in ("host", "port", "tokens", "allowed_host"):
         if not given.http and getattr(given, name) != parser.get_default(name):
-            raise ConfigError(f"--{name} needs --http.")
+            raise ConfigError(f"--{name.replace('_', '-')} needs --http.")
     tokens = Tokens.read(given.tokens) if given.tokens else None
     check_exposure(given.host, tokens)
-    settings = {name: getattr(given, name) for name in ("tenant", "model", "embedder", "vectors")}
-    with Memory(store_url(given.url), **with_config(given.url, **settings)) as memory:
+    with open_memory(
+        given.url,
+        given.tenant,
+        app=given.app,
+        use="serve",
+        served=tokens.values() if tokens else None,
+        may_create=True,
+        background=True,
+        model=given.model,
+        embedder=given.embedder,
+        vectors=given.vectors,
+    ) as memory:
         if given.http:
-            only = None if isinstance(given.resource, _NotGiven) else given.resource
-            app = create_app(memory, tokens=tokens, resource_id=only)
+            app = create_app(
+                memory, tokens=tokens, resource_id=given.resource, allowed_hosts=given.allowed_host
+            )
             uvicorn.run(app, host=given.host, port=given.port, access_log=False)
         else:
-            create_server(memory, str(given.resource)).run("stdio")
+            create_server(memory, "default" if given.resource is None else given.resource).run(
+                "stdio"
+            )
 
 
 def _port(text: str) -> int:

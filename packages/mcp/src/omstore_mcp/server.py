@@ -13,7 +13,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
 from omstore import AsyncMemory, Memory, OmstoreError
-from omstore.plugin import RunScope, sendable, synchronous
+from omstore.plugin import RunScope, check_settings, sendable, synchronous
 from omstore_mcp.tools import Tools
 
 ToolsOf = Callable[[Context], Tools]
@@ -40,7 +40,12 @@ _OFFERED: list[tuple[Callable[..., Any], ToolAnnotations]] = [
 def create_server(memory: Memory | AsyncMemory, resource_id: str) -> MCPServer:
     """Returns a server of one resource's memory. It does not close `memory`."""
     tools = Tools(synchronous(memory), resource_id)
-    return server_of(memory, lambda _: tools)
+
+    def tools_of(_: Context) -> Tools:
+        check_settings(synchronous(memory), "edit")
+        return tools
+
+    return server_of(memory, tools_of)
 
 
 def server_of(memory: Memory | AsyncMemory, tools_of: ToolsOf) -> MCPServer:
@@ -63,7 +68,7 @@ def _for_a_model(method: Callable[..., Any], tools_of: ToolsOf) -> Callable[...,
         try:
             result = method(tools_of(context), **arguments)
         except OmstoreError as error:
-            raise ToolError(str(error)) from None
+            raise ToolError(sendable(str(error))) from None
         return json.loads(sendable(json.dumps(result, ensure_ascii=False)))
 
     # In place of `self`, the SDK's context, which it fills in and does not show to the model.

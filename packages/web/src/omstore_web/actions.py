@@ -10,7 +10,14 @@ from fastapi.responses import RedirectResponse
 from omstore import NotFoundError
 from omstore_web.addresses import link
 from omstore_web.guard import COOKIE
-from omstore_web.parameters import IdInQuery, MemoryToWrite, ResourceId, TenantMemory, ThreadChat
+from omstore_web.parameters import (
+    IdInQuery,
+    MemoryToWrite,
+    ResourceId,
+    TenantMemory,
+    ThreadChat,
+    needs,
+)
 from omstore_web.rendering import render
 
 router = APIRouter(include_in_schema=False)
@@ -73,7 +80,7 @@ def forget_note(
     return _back_to_notes(request, resource_id, "forgotten")
 
 
-@router.post("/observe")
+@router.post("/observe", dependencies=[needs("observe")])
 def observe(request: Request, memory: TenantMemory, resource_id: ResourceId) -> Response:
     memory.observe(resource_id, force=True)
     return _back_to_notes(request, resource_id, "observed")

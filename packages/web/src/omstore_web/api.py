@@ -16,12 +16,16 @@ from omstore_web.parameters import (
     IdInQuery,
     Limit,
     MemoryToWrite,
+    NamedMemory,
     OptionalId,
     ResourceId,
     TenantMemory,
     ThreadChat,
     existing,
+    needs,
+    with_its_settings,
 )
+from omstore_web.routing import JsonRoute
 
 DESCRIPTION = """\
 A resource is whoever is remembered, usually one user, and a thread is one of its conversations.
@@ -35,6 +39,7 @@ _ERROR: dict[str, Any] = {
 
 router = APIRouter(
     prefix="/v1",
+    route_class=JsonRoute,
     # This only describes the token. The guard has checked it.
     dependencies=[Depends(HTTPBearer(auto_error=False))],
     responses={"default": {"model": schemas.ErrorReply, "description": "An error"}},
@@ -150,7 +155,7 @@ def delete_message(chat: ThreadChat, message_id: IdInQuery) -> None:
 @router.post("/context")
 def get_context(
     request: Request,
-    memory: MemoryToWrite,
+    memory: NamedMemory,
     resource_id: ResourceId,
     thread_id: IdInQuery,
     body: schemas.ContextRequest,
@@ -159,7 +164,7 @@ def get_context(
     if body.preview or request.app.state.read_only:
         build = existing(request, memory).thread(thread_id, resource_id=resource_id).preview_context
     else:
-        build = memory.thread(thread_id, resource_id=resource_id).context
+        build = with_its_settings(memory).thread(thread_id, resource_id=resource_id).context
     context = build(system=body.system, max_tokens=body.max_tokens, query=body.query)
     return schemas.ContextReply(
         request=reading.provider_request(context, body.format, cache=body.cache),
@@ -177,7 +182,7 @@ def recall(
     return schemas.Hits(items=memory.recall(resource_id=resource_id, **dict(body)))
 
 
-@router.post("/observe")
+@router.post("/observe", dependencies=[needs("observe")])
 def observe(memory: TenantMemory, resource_id: ResourceId, force: bool = False) -> Stats:
     """Do what is due, and answer when it is stored. `force` observes all that is pending."""
     memory.observe(resource_id, force=force)
@@ -238,7 +243,7 @@ def get_working_memory(
     return schemas.Document(value=memory.working.get(resource_id, thread_id=thread_id))
 
 
-@router.put("/working-memory")
+@router.put("/working-memory", dependencies=[needs("edit")])
 def set_working_memory(
     memory: MemoryToWrite,
     resource_id: ResourceId,
@@ -250,7 +255,7 @@ def set_working_memory(
     return body
 
 
-@router.patch("/working-memory")
+@router.patch("/working-memory", dependencies=[needs("edit")])
 def update_working_memory(
     memory: MemoryToWrite,
     resource_id: ResourceId,

@@ -6,7 +6,7 @@ from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
 from omstore import AsyncMemory, ConfigError, Memory, Options
-from omstore.plugin import Tokens, synchronous
+from omstore.plugin import AllowedHosts, Tokens, synchronous
 from omstore_web import actions, api, errors, pages
 from omstore_web.guard import Guard
 
@@ -27,16 +27,14 @@ def create_app(
         memory: You close it.
         tenant: For requests that name none and have no token. By default that of `memory`.
         tokens: Each token with the one tenant that it opens. Without any, every tenant is open,
-            and only requests from this machine to a loopback name are answered.
+            and only requests from this machine to a loopback name, with no proxy, are answered.
         read_only: Refuses every change.
         allowed_hosts: Host names to answer without tokens, from anywhere. Give them only where
-            your own application checks who is asking.
+            your own application or your proxy checks who is asking.
 
     Raises:
         ConfigError: If a token is too short, or `tokens` is empty.
     """
-    if isinstance(allowed_hosts, str):
-        raise ConfigError("allowed_hosts must be a list of names.")
     if tokens is not None and not tokens:
         raise ConfigError("tokens is empty. To serve without tokens, leave it out.")
     app = FastAPI(
@@ -54,7 +52,7 @@ def create_app(
     app.state.empty_memory = Memory("memory://", options=Options(background=False))
     app.state.tokens = Tokens(tokens or {})
     app.state.read_only = read_only
-    app.state.allowed_hosts = {name.lower() for name in allowed_hosts}
+    app.state.allowed_hosts = AllowedHosts(allowed_hosts)
     app.include_router(api.router)
     app.include_router(pages.router)
     app.include_router(actions.router)

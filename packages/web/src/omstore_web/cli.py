@@ -9,8 +9,8 @@ from pathlib import Path
 
 import uvicorn
 
-from omstore import ConfigError, Memory, NotFoundError, Options
-from omstore.plugin import Tokens, check_exposure, existing_tenants, store_url, with_config
+from omstore import ConfigError, Memory, NotFoundError
+from omstore.plugin import Tokens, check_exposure, existing_tenants, open_memory, store_url
 from omstore_web import demo
 from omstore_web.app import create_app
 
@@ -23,11 +23,19 @@ def _parser() -> argparse.ArgumentParser:
     )
     store = parser.add_mutually_exclusive_group()
     store.add_argument("--url", help="the store; by default the configured one")
+    store.add_argument("--app", metavar="MODULE:NAME", help="the application's own Memory")
     store.add_argument("--demo", action="store_true", help="use a temporary store with examples")
     parser.add_argument("--tenant", help="for requests that name none")
     parser.add_argument("--host", default="127.0.0.1", help="any but loopback needs --tokens")
     parser.add_argument("--port", type=int, default=8765, help="0 picks a free one")
     parser.add_argument("--tokens", type=Path, help='a TOML file of lines: tenant = "token"')
+    parser.add_argument(
+        "--allowed-host",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="answer a proxy of this name, which checks who is asking, without tokens",
+    )
     changes = parser.add_mutually_exclusive_group()
     changes.add_argument("--read-only", action="store_true", help="refuse every change")
     changes.add_argument("--create", action="store_true", help="set up a new store or tenant")
@@ -49,16 +57,29 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _open(given: argparse.Namespace, tenant: str, stack: ExitStack) -> Memory:
+def _open(
+    given: argparse.Namespace, tenant: str | None, tokens: Tokens | None, stack: ExitStack
+) -> Memory:
     if given.demo:
         given.url = str(Path(stack.enter_context(tempfile.TemporaryDirectory()), "demo.db"))
-        demo.fill(given.url, tenant)
-    url = store_url(given.url)
-    if not given.create:
-        tenant = _existing_tenant(url, given.tenant)
-    settings = {name: getattr(given, name) for name in ("model", "embedder", "vectors")}
-    options = Options(background=False) if given.read_only else None
-    return Memory(url, tenant=tenant, **with_config(given.url, options=options, **settings))
+        demo.fill(given.url, tenant or "default")
+    served = list(tokens.values()) if tokens else [tenant] if tenant else None
+    if given.app:
+        tenant = given.tenant
+    elif not given.create:
+        tenant = _existing_tenant(store_url(given.url, quiet=True), given.tenant)
+    return open_memory(
+        given.url,
+        tenant,
+        app=given.app,
+        use="prompt" if given.read_only else "serve",
+        served=served,
+        may_create=given.create or not given.app,  # Without --app, that was checked above.
+        background=not given.read_only,
+        model=given.model,
+        embedder=given.embedder,
+        vectors=given.vectors,
+    )
 
 
 def _existing_tenant(url: str, named: str | None) -> str:
@@ -77,12 +98,20 @@ def main(arguments: list[str]) -> None:
     given = _parser().parse_args(arguments)
     tokens = Tokens.read(given.tokens) if given.tokens else None
     check_exposure(given.host, tokens)
-    tenant = given.tenant or (next(iter(tokens.values())) if tokens else "default")
+    tenant = given.tenant or (next(iter(tokens.values())) if tokens else None)
+    tenant = tenant if given.app else tenant or "default"
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         listener = stack.enter_context(_listen(given.host, given.port))
-        memory = stack.enter_context(_open(given, tenant, stack))
+        memory = stack.enter_context(_open(given, tenant, tokens, stack))
+        app = create_app(
+            memory,
+            tenant=tenant,
+            tokens=tokens,
+            read_only=given.read_only,
+            allowed_hosts=given.allowed_host,
+        )
         config = uvicorn.Config(
-            create_app(memory, tenant=tenant, tokens=tokens, read_only=given.read_only),
+            app,
             log_level="warning",  # The access log would hold users' ids and questions.
             timeout_graceful_shutdown=_STOP_SECONDS,
         )

@@ -1,6 +1,5 @@
 """Turns errors into replies: JSON of one shape for the API, and a page for a browser."""
 
-import json
 import logging
 from http import HTTPStatus
 
@@ -10,8 +9,10 @@ from starlette.exceptions import HTTPException
 
 import omstore
 from omstore import OmstoreError
+from omstore.plugin import MissingSettingsError
 from omstore_web.addresses import is_api, path_of
 from omstore_web.rendering import render
+from omstore_web.routing import json_reply
 from omstore_web.schemas import Error, ErrorReply
 
 HANDLED = (OmstoreError, RequestValidationError, HTTPException, Exception)
@@ -21,6 +22,7 @@ _STATUSES = {
     omstore.NotFoundError: 404,
     omstore.ConflictError: 409,
     omstore.AccessDeniedError: 403,
+    MissingSettingsError: 412,
     omstore.UnsupportedError: 501,
     omstore.ModelError: 502,
     omstore.UnavailableError: 503,
@@ -33,6 +35,7 @@ _CODES = {
     404: "not_found",
     405: "method_not_allowed",
     409: "conflict",
+    412: "settings_missing",
     413: "too_large",
     422: "invalid_input",
     501: "unsupported",
@@ -49,9 +52,7 @@ def reply_to(request: Request, raised: Exception) -> Response:
         code = "outcome_unknown"
     reply: Response
     if is_api(request):
-        body = ErrorReply(error=Error(code=code, message=message, field=field))
-        # As ASCII, since a message may quote half of a surrogate pair.
-        reply = Response(json.dumps(body.model_dump()), status, media_type="application/json")
+        reply = json_reply(ErrorReply(error=Error(code=code, message=message, field=field)), status)
     elif status == HTTPStatus.UNAUTHORIZED:
         asked_for = f"{path_of(request)}?{request.query_params}".removesuffix("?")
         then = asked_for if request.method == "GET" else "/"

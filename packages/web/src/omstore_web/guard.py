@@ -1,13 +1,11 @@
 """Decides whether a request is answered, before any of its body is read."""
 
-from ipaddress import ip_address
 from urllib.parse import unquote, urlsplit
 
 from fastapi import HTTPException, Request
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from omstore.plugin import is_loopback
 from omstore_web.addresses import is_api, path_of
 from omstore_web.errors import reply_to
 
@@ -59,25 +57,19 @@ class Guard:
 
 def _check_host(request: Request) -> None:
     """Another site can point its own name at this machine. It has no token, though."""
-    settings = request.app.state
-    host = _split(f"//{request.headers.get('host', '')}")[0]
-    if settings.tokens or host in settings.allowed_hosts:
-        return
-    if not is_loopback(host) or _is_remote(request):
-        raise HTTPException(403, "Without tokens, only this machine is served, as localhost.")
-
-
-def _is_remote(request: Request) -> bool:
-    """Anyone can send a Host header. A Unix socket or a test client has no IP address."""
-    try:
-        return not ip_address(request.client.host if request.client else "").is_loopback
-    except ValueError:
-        return False
+    scope, hosts = request.scope, request.app.state.allowed_hosts
+    if not (request.app.state.tokens or hosts.named_in(scope) or hosts.is_local(scope)):
+        raise HTTPException(
+            403,
+            "Without tokens, only this machine is served, as localhost and with no proxy. Give "
+            "--tokens, or if the proxy checks who is asking, allowed_hosts or --allowed-host.",
+        )
 
 
 def _check_origin(request: Request) -> None:
     headers = request.headers
-    is_foreign = "origin" in headers and _split(headers["origin"])[1] != headers.get("host")
+    own = headers.get("host"), request.app.state.allowed_hosts.named_in(request.scope)
+    is_foreign = "origin" in headers and _host_of(headers["origin"]) not in own
     if request.app.state.tokens and headers.get("sec-fetch-site") == "same-origin":
         is_foreign = False  # A proxy may have rewritten Host, and no script can set this header.
     is_a_link = request.method == "GET" and headers.get("sec-fetch-mode") == "navigate"
@@ -86,13 +78,12 @@ def _check_origin(request: Request) -> None:
         raise HTTPException(403, "Requests from another site are refused.")
 
 
-def _split(url: str) -> tuple[str, str]:
-    """The host name, alone and with its port."""
+def _host_of(url: str) -> str:
+    """With its port."""
     try:
-        parts = urlsplit(url)
+        return urlsplit(url).netloc
     except ValueError:
-        return "", ""
-    return parts.hostname or "", parts.netloc
+        return ""
 
 
 def _check_token(request: Request) -> None:

@@ -14,7 +14,7 @@ from omstore_web.addresses import link
 from omstore_web.parameters import (
     Cursor,
     KnownResource,
-    MemoryToWrite,
+    NamedMemory,
     OptionalId,
     TenantMemory,
     ThreadChat,
@@ -36,7 +36,7 @@ _FIRST_TIME, _LAST_TIME = datetime(1, 1, 2, tzinfo=UTC), datetime(9999, 1, 1, tz
 
 @router.get("/")
 def resources(
-    request: Request, given: MemoryToWrite, query: str = "", cursor: Cursor = None
+    request: Request, given: NamedMemory, query: str = "", cursor: Cursor = None
 ) -> Response:
     try:
         memory = existing(request, given)
@@ -70,7 +70,7 @@ def _stats(memory: Memory, resource_id: str) -> Stats:
 
 
 @router.get("/tenants")
-def tenants(request: Request, memory: MemoryToWrite, query: str = "", after: str = "") -> Response:
+def tenants(request: Request, memory: NamedMemory, query: str = "", after: str = "") -> Response:
     settings = request.app.state
     stored = settings.memory.tenants()
     names = [request.state.omstore_tenant] if settings.tokens else stored
@@ -217,16 +217,19 @@ def playground(
     request: Request,
     memory: TenantMemory,
     resource_id: KnownResource,
-    question: str = "",
+    question: str | None = None,
+    latest: bool = False,
     thread_id: str = "",
     system: str = "",
     format: Format = "openai",
-    cache: bool = False,
+    cache: bool = True,
     # A form sends an empty field as an empty string.
     max_tokens: Annotated[
         PositiveInt | None, BeforeValidator(lambda it: it or None), Query()
     ] = None,
 ) -> Response:
+    """A form always sends its question, so `latest` is its way to leave the question out."""
+    question = None if latest else question
     chat = memory.thread(thread_id or str(uuid4()), resource_id=resource_id)
     threads = memory.threads(resource_id=resource_id, limit=_ROWS).items
     titles = {thread.id: thread.title or thread.id for thread in threads}
@@ -234,9 +237,7 @@ def playground(
         titles[thread_id] = reading.thread_of(memory, chat).title or thread_id
     if not request.query_params.keys() & {"question", "thread_id", "max_tokens"}:
         return render(request, "playground", resource_id=resource_id, titles=titles, prompt=None)
-    context = chat.preview_context(
-        system=system or None, max_tokens=max_tokens, query=question or None
-    )
+    context = chat.preview_context(system=system or None, max_tokens=max_tokens, query=question)
     return render(
         request,
         "playground",

@@ -1,10 +1,11 @@
 """The parameters that the API and the pages share."""
 
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 from fastapi import Depends, Query, Request
 
 from omstore import AccessDeniedError, Chat, Memory, NotFoundError
+from omstore.plugin import check_settings
 
 ResourceId = Annotated[str, Query(min_length=1, max_length=255, description="Whose memory.")]
 IdInQuery = Annotated[str, Query(min_length=1, max_length=255)]
@@ -24,7 +25,7 @@ def tenant_of(request: Request) -> str | None:
     return name
 
 
-def _memory_to_write(request: Request, tenant: Tenant = None) -> Memory:
+def _named_memory(request: Request, tenant: Tenant = None) -> Memory:
     """Its first use sets the tenant up."""
     memory: Memory = request.app.state.memory
     name = tenant_of(request)
@@ -33,14 +34,42 @@ def _memory_to_write(request: Request, tenant: Tenant = None) -> Memory:
     return memory if name is None else memory.tenant(name)
 
 
+NamedMemory = Annotated[Memory, Depends(_named_memory)]
+Use = Literal["prompt", "observe", "edit"]
+
+
+def with_its_settings(memory: Memory, use: Use = "prompt") -> Memory:
+    """Each tenant may have been written by another application, so each request is checked."""
+    check_settings(memory, use)
+    return memory
+
+
+def _memory_to_write(memory: NamedMemory) -> Memory:
+    return with_its_settings(memory)
+
+
 MemoryToWrite = Annotated[Memory, Depends(_memory_to_write)]
 
 
-def existing(request: Request, memory: MemoryToWrite) -> Memory:
-    """For a look or a deletion, which must not set a tenant up."""
+def needs(use: Use) -> Any:
+    """The dependency of a route that takes more settings than a look does."""
+
+    def check(request: Request, memory: NamedMemory) -> None:
+        if _is_stored(request):
+            with_its_settings(memory, use)
+
+    return Depends(check)
+
+
+def _is_stored(request: Request) -> bool:
     name = tenant_of(request)
-    if name is None or name in request.app.state.memory.tenants():
-        return memory
+    return name is None or name in request.app.state.memory.tenants()
+
+
+def existing(request: Request, memory: NamedMemory) -> Memory:
+    """For a look or a deletion, which must not set a tenant up."""
+    if _is_stored(request):
+        return with_its_settings(memory)
     if not request.app.state.tokens:
         raise NotFoundError("There is no such tenant.")
     # The token file names it, so it is no typo. Nothing has been written to it yet.

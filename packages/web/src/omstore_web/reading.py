@@ -46,7 +46,7 @@ def messages_before(chat: Chat, limit: int, cursor: str | None) -> Page[Message]
     return Page(items=found[-limit:], cursor=found[1].id if len(found) > limit else None)
 
 
-def provider_request(context: Context, format: Format, *, cache: bool = False) -> dict[str, Any]:
+def provider_request(context: Context, format: Format, *, cache: bool) -> dict[str, Any]:
     if format == "anthropic":
         return context.to_anthropic(cache=cache)
     if format == "responses":

@@ -1,17 +1,42 @@
 """The bodies of the API's requests and replies, where core has no model for them."""
 
+from itertools import islice
 from typing import Annotated, Any, Literal
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+from pydantic import AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from omstore import Explanation, Hit, Message
+from omstore.plugin import MAX_MESSAGES
 
 Format = Literal["openai", "anthropic", "responses"]
 Id = Annotated[str, Field(min_length=1, max_length=255)]
 
 
+def _few_enough(messages: Any) -> Any:
+    """pydantic would report on every item before it looks at the length."""
+    if isinstance(messages, list) and len(messages) > MAX_MESSAGES:
+        raise ValueError(f"one call takes {MAX_MESSAGES:,} messages, not {len(messages):,}.")
+    return messages
+
+
+def _up_to_a_mistake(parts: Any) -> Any:
+    """A reply names only the first problem, and an error for each item would be costly."""
+    for index, part in enumerate(parts if isinstance(parts, list) else ()):
+        if not isinstance(part, dict):
+            return parts[: index + 1]
+    return parts
+
+
 class Body(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_one_unknown_field(cls, given: Any) -> Any:
+        """Among more fields than the model has, one is unknown. The rest need no error."""
+        if isinstance(given, dict):
+            return dict(islice(given.items(), len(cls.model_fields) + 1))
+        return given
 
 
 class Error(BaseModel):
@@ -42,13 +67,15 @@ class NewMessage(BaseModel):
 
     id: Id | None = Field(default=None, description="Sending it again then changes nothing.")
     role: str | None = None
-    content: str | list[dict[str, Any]] | None = None
+    content: str | Annotated[list[dict[str, Any]], BeforeValidator(_up_to_a_mistake)] | None = None
     created_at: AwareDatetime | None = None
     metadata: dict[str, Any] | None = None
 
 
 class NewMessages(Body):
-    messages: list[NewMessage]
+    messages: Annotated[
+        list[NewMessage], Field(max_length=MAX_MESSAGES), BeforeValidator(_few_enough)
+    ]
     expected_seq: int | None = Field(
         default=None, ge=0, description="Fail unless the thread's last message has this seq."
     )
@@ -62,8 +89,13 @@ class ContextRequest(Body):
     format: Format = "openai"
     system: str | None = None
     max_tokens: int | None = Field(default=None, ge=1)
-    query: str | None = Field(default=None, description="Adds the messages that best match it.")
-    cache: bool = Field(default=False, description="Order the prompt for a provider's cache.")
+    query: str | None = Field(
+        default=None,
+        description='What to recall. By default the latest user message, and "" for nothing.',
+    )
+    cache: bool = Field(
+        default=True, description="False leaves out the marks for a provider's cache."
+    )
     explain: bool = False
     preview: bool = Field(default=False, description="What is left out does not become due.")
 
@@ -90,7 +122,8 @@ class Hits(BaseModel):
 
 
 class NoteText(Body):
-    text: str = Field(min_length=1)
+    # pydantic refuses half of a surrogate pair in a string whose length it has to check.
+    text: str = Field(json_schema_extra={"minLength": 1})
 
 
 class NewNote(NoteText):
