@@ -6,6 +6,7 @@ from functools import partial
 import pytest
 
 from omstore import Memory, Options
+from omstore.records import due_rule
 from tests.support import application
 
 FLAGS = ("--url=m.db", "--tenant=acme")
@@ -65,6 +66,8 @@ def test_a_worker_for_all_tenants_leaves_out_the_one_that_it_cannot_serve(omstor
     done = omstore("worker", "--once", "--all-tenants")
     assert done.returncode == 1 and "'acme'" in done.stderr and "'initech'" in done.stderr
     assert [len(notes(tenant)) for tenant in ("acme", "globex", "initech")] == [0, 1, 0]
+    with Memory(tmp_path / "m.db", tenant="acme") as memory:
+        assert due_rule.stored_rule(memory._tenant).per_thread, "The worker replaced the rule."
 
 
 def test_settings_are_listed_and_dropped(omstore):

@@ -12,13 +12,6 @@ Format = Literal["openai", "anthropic", "responses"]
 Id = Annotated[str, Field(min_length=1, max_length=255)]
 
 
-def _few_enough(messages: Any) -> Any:
-    """pydantic would report on every item before it looks at the length."""
-    if isinstance(messages, list) and len(messages) > MAX_MESSAGES:
-        raise ValueError(f"one call takes {MAX_MESSAGES:,} messages, not {len(messages):,}.")
-    return messages
-
-
 def _up_to_a_mistake(parts: Any) -> Any:
     """A reply names only the first problem, and an error for each item would be costly."""
     for index, part in enumerate(parts if isinstance(parts, list) else ()):
@@ -73,9 +66,7 @@ class NewMessage(BaseModel):
 
 
 class NewMessages(Body):
-    messages: Annotated[
-        list[NewMessage], Field(max_length=MAX_MESSAGES), BeforeValidator(_few_enough)
-    ]
+    messages: list[NewMessage] = Field(max_length=MAX_MESSAGES)
     expected_seq: int | None = Field(
         default=None, ge=0, description="Fail unless the thread's last message has this seq."
     )
