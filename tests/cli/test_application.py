@@ -88,3 +88,7 @@ def test_settings_are_listed_and_dropped(omstore):
 def test_a_wrong_app_is_named(omstore, flags, code, message):
     done = omstore("worker", "--once", *flags.split())
     assert done.returncode == code and message in done.stderr and "Traceback" not in done.stderr
+
+
+def test_the_demo_needs_none_since_it_observes_only_its_own_text(omstore, notes):
+    assert (omstore("demo", *FLAGS).returncode, notes()) == (0, [])

@@ -89,6 +89,12 @@ class Runtime:
         given = self._settings | self._settings_of_views
         require(tenant, use, given, for_others=for_others or self._is_command)
 
+    def waive_requirements(self) -> None:
+        """For a `Memory` that only ever works on text of omstore's own."""
+        from omstore.observation.requirements import IN_THE_FILE
+
+        self._settings_of_views = frozenset(IN_THE_FILE)
+
     @property
     def model_name(self) -> str | None:
         return self._model._name if self._model else None

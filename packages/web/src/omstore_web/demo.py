@@ -1,10 +1,12 @@
 """Replays made-up conversations through the engine, so that the inspector has something to show."""
 
+import re
 import tomllib
 from datetime import UTC, datetime, timedelta
 from importlib import resources
+from typing import Any
 
-from omstore import Memory, Options
+from omstore import Memory, ModelRequest, Options
 from omstore.plugin import read_message
 
 # So low that a few short conversations lead to a reflection.
@@ -22,8 +24,20 @@ def fill(url: str, tenant: str) -> None:
             for message in thread["messages"]:
                 now += timedelta(minutes=1)
                 chat.extend([read_message(message).model_copy(update={"created_at": now})])
+            if "notes" in thread:
+                _observe_as_scripted(memory, thread)
             memory.observe(chat.resource_id, force=thread["days_ago"] > 0)
         memory.notes.add("Allergic to walnuts.", resource_id="ada", pinned=True)
         memory.working.set("ada", {"diet": "vegetarian", "goal": "Half marathon in spring"})
         memory.episodes.save("ada", "Booked the night train to Vienna.", outcome="success")
         memory.knowledge.as_user("ada").put("staging database", {"port": 5433}, tags=["work"])
+
+
+def _observe_as_scripted(memory: Memory, thread: dict[str, Any]) -> None:
+    def model(request: ModelRequest) -> str:
+        (earlier,) = re.findall(rf"\[(n\d+)\].*{re.escape(thread['replaces'])}", request.prompt)
+        first, *others = thread["notes"]
+        return "\n".join(["<notes>", f"{first} [replaces {earlier}]", *others, "</notes>"])
+
+    with Memory(memory.store, model=model, options=Options(background=False)) as observer:
+        observer.observe(thread["resource"], force=True)

@@ -30,6 +30,7 @@ def demo(
         tempfile.TemporaryDirectory() as folder,
         Memory(url or Path(folder, "demo.db"), tenant=tenant, options=_OPTIONS) as memory,
     ):
+        memory._runtime.waive_requirements()
         user = f"demo-{new_id()[:8]}"
         try:
             _show(memory, user)
