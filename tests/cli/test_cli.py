@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from omstore import Memory, configured_url, diagnose
+from omstore import Memory, configured_url, count_tokens, diagnose
 from omstore.cli import main
 from tests.support.importing import SEEDS
 
@@ -94,7 +94,8 @@ def test_import_splits_users_on_request_and_says_what_a_model_would_read(run):
     Path("all.json").write_text(json.dumps([{"user_id": it, "chat": chat} for it in "ab"]))
     assert "--by-user" in run("import", "all.json", code=2).err
     for more in (["--dry-run"], []):
-        assert "18 tokens" in " ".join(run("import", "all.json", "--by-user", *more).out.split())
+        out = run("import", "all.json", "--by-user", *more).out
+        assert f"{2 * (4 + count_tokens('I live in Lyon.'))} tokens" in " ".join(out.split())
 
 
 def test_import_export_and_copy(run):
