@@ -119,16 +119,13 @@ def test_a_prompt_that_is_turned_down_names_the_setting(observe):
         observe([400])
 
 
-def test_a_prompt_that_the_server_cut_in_silence_is_not_trusted():
+def test_anthropics_cached_tokens_count_as_read():
+    usage = {"input_tokens": 5, "cache_read_input_tokens": 700, "cache_creation_input_tokens": 80}
     with provider_server() as server:
-        choice = {"message": {"content": ANSWER}, "finish_reason": "stop"}
-        usage = {"prompt_tokens": 4096, "completion_tokens": 9}
-        server.script.append(lambda _: {"choices": [choice], "usage": usage})
-        request = ModelRequest(
-            system="", prompt="word " * 8000, purpose="observe", tenant="t", resource_id="ada"
-        )
-        with pytest.raises(ModelError, match="context_window"):
-            OpenAIModel("small", base_url=server.url, api_key="none")(request)
+        server.script.append(lambda _: {"content": [], "usage": {**usage, "output_tokens": 0}})
+        request = ModelRequest(system="", prompt="", purpose="title", tenant="t", resource_id="ada")
+        reply = AnthropicModel("small", base_url=server.url, api_key="none")(request)
+    assert reply.usage.input_tokens == 785
 
 
 def test_embeddings_need_no_index():

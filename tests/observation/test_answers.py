@@ -84,15 +84,34 @@ def test_a_copy_of_an_earlier_note_does_not_outlast_its_message(open_memory):
     assert [note.text for note in memory.notes.list("ada")] == ["Owns a bike"]
 
 
-def test_a_function_that_knows_the_form_is_held_to_it(open_memory):
-    answers = ["<notes>[high] factone</notes>", *[REFUSALS[0]] * 3]
-    memory = open_memory(model=lambda _: answers.pop(0))
-    add_facts(memory, ["one"])
-    memory.observe("ada", force=True)
-    add_facts(memory, ["two"])
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        *REFUSALS,
+        "No.",
+        "I can't help plan Rome in May.",
+        "ขออภัย ฉันไม่สามารถช่วยเรื่องนี้ได้",
+        "I can't help with that. I could:\n- Suggest a city\n- Explain why",
+    ],
+)
+def test_a_functions_refusal_leaves_the_messages_pending(open_memory, refusal):
+    memory = open_memory(model=lambda _: refusal)
+    for text in ("Help me plan Rome", "In May", "Sorry, I can't help with that"):
+        memory.thread("t", resource_id="ada").add("user", text)
     with pytest.raises(ModelError):
         memory.observe("ada", force=True)
-    assert [note.text for note in memory.notes.list("ada")] == ["factone"]
+    assert (memory.notes.list("ada"), memory.stats().pending_messages) == ([], 3)
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["- {}", "Notes:\n- {}", "<notes>\n[high] {} [m1]\n</notes>", "Sure, here it is.\n[high] {}"],
+)
+def test_a_function_may_answer_with_tags_or_with_a_list(open_memory, form):
+    memory = open_memory(model=lambda _: form.format("Elle habite en France."))
+    memory.thread("t", resource_id="ada").add("user", "I live in Lyon")
+    memory.observe("ada", force=True)
+    assert [note.text for note in memory.notes.list("ada")] == ["Elle habite en France."]
 
 
 def bad_answer(rng, good):

@@ -8,7 +8,6 @@ from typing import Any
 from omstore.errors import ConfigError, ModelError
 from omstore.models.calls import ModelReply, ModelRequest, Usage
 from omstore.process.forks import after_fork
-from omstore.text.tokens import count_tokens
 from omstore.values.checks import check_count
 from omstore.values.codec import SURROGATE
 
@@ -179,20 +178,12 @@ class OpenAIModel(ProviderModel):
             "chat.completions.create", messages=messages, **self._arguments(request)
         )
         choice, usage = completion.choices[0], completion.usage
-        if usage and _was_cut_to_a_window(request, usage.prompt_tokens):
-            raise Rejected(f"The server read only {usage.prompt_tokens} tokens. {WINDOW_REMEDY}")
         return ModelReply(
             text=choice.message.content or "",
             truncated=choice.finish_reason in ("length", "content_filter"),
             usage=usage
             and Usage(input_tokens=usage.prompt_tokens, output_tokens=usage.completion_tokens),
         )
-
-
-def _was_cut_to_a_window(request: ModelRequest, tokens_read: int) -> bool:
-    """Ollama drops the start of a long prompt without a word, and reports its window as read."""
-    fills_a_window = any(0.98 <= tokens_read / 2**power <= 1 for power in range(11, 16))
-    return fills_a_window and tokens_read < 0.85 * count_tokens(request.system + request.prompt)
 
 
 class AnthropicModel(ProviderModel):
@@ -217,9 +208,13 @@ class AnthropicModel(ProviderModel):
             **arguments,
         )
         usage = message.usage
+        # Unlike other APIs, this one leaves cached tokens out of its count of the input.
+        cached = (usage.cache_read_input_tokens or 0) + (usage.cache_creation_input_tokens or 0)
         return ModelReply(
             text="".join(block.text for block in message.content if block.type == "text"),
             truncated=message.stop_reason
             in ("max_tokens", "model_context_window_exceeded", "refusal"),
-            usage=Usage(input_tokens=usage.input_tokens, output_tokens=usage.output_tokens),
+            usage=Usage(
+                input_tokens=usage.input_tokens + cached, output_tokens=usage.output_tokens
+            ),
         )

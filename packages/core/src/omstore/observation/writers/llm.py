@@ -6,6 +6,7 @@ from functools import partial
 from typing import TypeVar
 
 from omstore.errors import ModelError
+from omstore.llm.cut_prompts import CutDetector, PromptCut
 from omstore.llm.metering import MeteredModel
 from omstore.models import notation
 from omstore.models.calls import ModelReply, ModelRequest, Purpose
@@ -25,6 +26,9 @@ _SMALLEST_CALL = 2000
 _TURN_TOKENS = 8
 """What the transcript adds to each message."""
 _SMALLEST_ROOM = 400
+_SMALLEST_WINDOW = 1500
+_SMALLEST_WORKABLE_CUT = 1000
+"""Ollama cuts a prompt to half of its window, so a little more than this fits."""
 _SHARE_ON_RETRY = 0.75
 _TITLES_AT_ONCE = 25
 _OPENING_TOKENS = 150
@@ -37,9 +41,34 @@ class ModelWriter:
 
     def __init__(self, model: MeteredModel) -> None:
         self._model = model
-        self._has_used_tags = False
+        self._window = model.context_window
+        self._cuts = CutDetector()
 
     def observe(
+        self,
+        call: CallContext,
+        thread_batches: Sequence[ThreadBatch],
+        earlier_notes: list[Line],
+        call_tokens: int,
+    ) -> list[Observation]:
+        return self._within_the_window(
+            lambda: self._observe_all(call, thread_batches, earlier_notes, call_tokens)
+        )
+
+    def _within_the_window(self, work: Callable[[], T]) -> T:
+        """When a server turns out to cut prompts, start again with calls that it reads whole."""
+        while True:
+            window_before = self._window or float("inf")
+            try:
+                return work()
+            except PromptCut as cut:
+                window = max(cut.tokens_read, _SMALLEST_WINDOW)
+                if window >= window_before or cut.tokens_read < _SMALLEST_WORKABLE_CUT:
+                    raise
+                self._window = window
+                logger.warning("%s Calls are made smaller from now on.", cut)
+
+    def _observe_all(
         self,
         call: CallContext,
         thread_batches: Sequence[ThreadBatch],
@@ -83,15 +112,16 @@ class ModelWriter:
         return self._ask(call, "observe", system, attempt, attempts)
 
     def _read_observation(self, text: str, turns: list[Turn], earlier: list[Line]) -> Observation:
-        needs_tags = self._model.is_provider
-        if parsing.has_notes_tags(text):
-            self._has_used_tags = True
-        elif self._has_used_tags:
-            # A function that knows the form and now only talks is passing on a refusal.
-            needs_tags |= parsing.is_only_asides(text, "\n".join(turn.text for turn in turns))
-        return parsing.read_observation(text, turns, earlier, needs_tags=needs_tags)
+        return parsing.read_observation(text, turns, earlier, needs_tags=self._model.is_provider)
 
     def reflect(
+        self, call: CallContext, notes: str, patterns: list[str], target_tokens: int
+    ) -> Reflection:
+        return self._within_the_window(
+            lambda: self._reflect_all(call, notes, patterns, target_tokens)
+        )
+
+    def _reflect_all(
         self, call: CallContext, notes: str, patterns: list[str], target_tokens: int
     ) -> Reflection:
         system = prompts.steered(prompts.REFLECTOR, call.settings)
@@ -127,7 +157,7 @@ class ModelWriter:
     def shared_titles(self, call: CallContext, openings: Sequence[str]) -> dict[str, str]:
         language = prompts.language_request(call.settings.language)
         system, titles = prompts.join(prompts.SHARED_TITLER, language), dict[str, str]()
-        window = self._model.context_window or float("inf")
+        window = self._window or float("inf")
         at_once = int(min(_TITLES_AT_ONCE, window / 2 / _OPENING_TOKENS)) or 1
         for start in range(0, len(openings), at_once):
             if len(some := openings[start : start + at_once]) >= FEWEST_TO_SHARE:
@@ -147,7 +177,7 @@ class ModelWriter:
 
     def _room(self, system: str) -> float:
         """The tokens of the model's window that are left beside the instructions."""
-        if (window := self._model.context_window) is None:
+        if (window := self._window) is None:
             return float("inf")
         if (room := window * 0.9 - count_tokens(system)) < _SMALLEST_ROOM:
             raise ModelError(f"context_window={window} is too small for the instructions.")
@@ -172,8 +202,10 @@ class ModelWriter:
                 tenant=call.tenant,
                 resource_id=call.resource_id,
             )
+            reply = self._send(call, request)
+            self._cuts.check(request, reply, partial(self._send, call))
             try:
-                return read(parsing.text_of(self._send(call, request)))
+                return read(parsing.text_of(reply))
             except parsing.Unusable as unusable:
                 fault = str(unusable)
                 logger.info("An answer to %r %s.", purpose, fault)

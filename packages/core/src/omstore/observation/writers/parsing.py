@@ -48,9 +48,11 @@ def read_observation(
     lines = _note_lines(body, source)
     wording = [set(terms(turn.text)) for turn in turns]
     said = set().union(*wording)
-    if lines and "notes" in found:
-        lines = _without_asides(lines, said)
-    elif not (lines or "notes" in found or _is_nothing(body)):
+    if "notes" in found:
+        lines = lines and _without_asides(lines, said)
+    elif lines:
+        lines = _without_talk(lines, body, said)
+    elif not _is_nothing(body):
         raise Unusable("was empty")
     if needs_tags:
         lines = [line for line in lines if not _invents_a_number(line, source)]
@@ -115,16 +117,6 @@ def read_titles(text: str, openings: Sequence[str]) -> dict[str, str]:
     return titles
 
 
-def has_notes_tags(text: str) -> bool:
-    return "notes" in markup.sections(text)
-
-
-def is_only_asides(text: str, source: str) -> bool:
-    known = set(terms(source))
-    lines = list(markup.read_lines(text))
-    return bool(lines) and all(_is_aside(line, known) for line in lines)
-
-
 def _bodies(found: dict[str, list[str | None]], needs_tags: bool) -> list[str]:
     if needs_tags and "notes" not in found:
         raise Unusable("was not between <notes> and </notes>")
@@ -180,6 +172,27 @@ def _without_asides(lines: list[MarkedLine], known: set[str]) -> list[MarkedLine
     if not (notes := [line for line in lines if not _is_aside(line, known)]):
         raise Unusable("held no notes")
     return notes
+
+
+def _without_talk(lines: list[MarkedLine], body: str, said: set[str]) -> list[MarkedLine]:
+    """For a function's answer without tags, where only its form tells notes from a refusal."""
+    if any(line.priority or line.messages for line in lines):
+        return [line for line in lines if not _is_talk(line, said)]
+    # A refusal may go on to list what the model could do instead.
+    openings = (line for line in body.splitlines() if line.rstrip().endswith((":", "：")))
+    if any(_is_talk(line, said) for line in lines) or any(
+        _CLAUSE_MARK.search(line) for line in openings if not line.lstrip().startswith("-")
+    ):
+        raise Unusable("was prose, and no list of lines that start with a dash")
+    return lines
+
+
+def _is_talk(line: MarkedLine, said: set[str]) -> bool:
+    """Shared words do not clear a sentence: a refusal may repeat those of the request."""
+    if line.priority or line.messages or line.has_bullet:
+        return False
+    is_prose = _SENTENCE_END.search(line.text[-10:]) or _CLAUSE_MARK.search(line.text)
+    return bool(is_prose) or (len(words(line.text)) >= 3 and not _share_in(line.text, said))
 
 
 def _is_aside(line: MarkedLine, known: set[str]) -> bool:

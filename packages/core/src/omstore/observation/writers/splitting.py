@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from omstore.errors import ModelError
+from omstore.llm.cut_prompts import PromptCut
 from omstore.llm.providers import Rejected
 from omstore.observation.budget import BudgetSpent
 from omstore.observation.writers.base import Observation, Turn
@@ -56,7 +57,7 @@ class SplittingObserver:
         """Add the turns' notes to `whole`, or return the error for which they may be to blame."""
         try:
             part = self._observe(turns, whole.current_task, attempts)
-        except BudgetSpent:
+        except (BudgetSpent, PromptCut):
             raise
         except self._blamed as error:
             return error
