@@ -473,7 +473,7 @@ class Memory:
         for resource in self._resources(resource_id):
             if keep_notes and retention.has_older(resource, before):
                 self._scheduler.observe(resource, force=True)
-            counts.update(retention.prune(resource, before, keep_notes=keep_notes))
+            complete &= retention.prune(resource, before, counts, keep_notes=keep_notes)
             complete &= self._runtime.searcher.vector_index.sweep(resource)
         return models.Receipt(counts=dict(counts), complete=complete)
 

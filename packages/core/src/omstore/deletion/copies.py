@@ -32,9 +32,12 @@ def remove_messages(tx: ResourceTransaction, thread: Json, message_ids: Collecti
         own = Checkpoints(tx, checkpoints.prefix_of(thread["id"]))
         for each in [own] if own else _without_threads(tx):
             if each.is_readable:
-                _remove_from_checkpoints(tx, each, ids)
+                texts = _texts(tx, digest(thread["id"]), ids) if each.has_delta_channels else {}
+                _remove_from_checkpoints(tx, each, ids, texts)
             elif each is own:
                 _remove_checkpoints(tx, own)
+                return
+        own.announce_deletion(ids)  # Also those that a run has not put in a checkpoint yet.
 
 
 def remove_thread(tx: ResourceTransaction, thread: Json, message_ids: Iterable[str]) -> None:
@@ -54,7 +57,8 @@ def prune(resource: Resource, before: datetime) -> tuple[bool, bool]:
     """
     reader = resource.begin()
     head_keys = list(adk_sessions.head_keys(reader))
-    bodies = threads.bodies(reader) if head_keys else []
+    keys = list(threads.all_keys(reader)) if head_keys else []
+    bodies = filter(None, reader.peek_all([threads.body_key(key) for key in keys]))
     thread_keys = {adk_sessions.head_key_of(body): digest(body["id"]) for body in bodies}
     changed, complete = False, True
     for key in head_keys:
@@ -91,18 +95,26 @@ def _prune_checkpoints(prefix: str, before: datetime, tx: ResourceTransaction) -
         _remove_checkpoints(tx, stored)
     else:
         said = {message.id for message in stored.messages(old) if message.type != "system"}
-        _remove_from_checkpoints(tx, stored, _not_in_thread(tx, thread_key, said), old)
+        _remove_from_checkpoints(tx, stored, _not_in_thread(tx, thread_key, said), {}, old)
     return bool(tx.writes)
 
 
 def _remove_from_checkpoints(
-    tx: ResourceTransaction, stored: Checkpoints, ids: set[str], expired: Collection[str] = ()
+    tx: ResourceTransaction,
+    stored: Checkpoints,
+    ids: set[str],
+    texts_by_id: dict[str, str],
+    expired: Collection[str] = (),
 ) -> None:
-    found = [message for message in stored.messages(stored.by_key) if message.id in ids]
-    if not (found or expired):
+    held = list(stored.messages(stored.by_key))
+    # A `DeltaChannel` stores its input as it was given, and may give it a new id at each reading.
+    unknown = texts_by_id.keys() - {message.id for message in held}
+    texts = {texts_by_id[id] for id in unknown} - {""}
+    found = [message for message in held if message.id in ids or message.text in texts]
+    if not (found or texts or expired):
         return
-    texts = {message.text for message in found if _is_distinctive(message.text)}
-    without = graph_state.StateFilter(ids, texts)
+    texts |= {message.text for message in found if _is_distinctive(message.text)}
+    without = graph_state.StateFilter({message.id for message in found}, texts)
     stored.remove_content(without, expired)
     stored.announce_deletion({message.id for message in found})
 
@@ -120,6 +132,11 @@ def _remove_checkpoints(tx: ResourceTransaction, stored: Checkpoints) -> None:
 
     stored.remove()
     tx.after_commit.append(lambda data: data.write(again))
+
+
+def _texts(tx: ResourceTransaction, thread_key: str, ids: set[str]) -> dict[str, str]:
+    stored = messages.to_messages(tx.scan(messages.thread_span(thread_key)))
+    return {message.id: message.text for message in stored if message.id in ids}
 
 
 def _without_threads(tx: ResourceTransaction) -> Iterator[Checkpoints]:

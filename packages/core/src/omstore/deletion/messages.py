@@ -7,6 +7,7 @@ from typing import TypeVar
 from omstore.db.resource import ResourceData
 from omstore.db.resource_status import DELETIONS, ResourceTransaction, count_deletions
 from omstore.db.thread_ownership import release_threads
+from omstore.deletion import copies
 from omstore.deletion.notes import Removal, pass_on_redo, retract
 from omstore.errors import NotFoundError
 from omstore.models.conversations import Message
@@ -58,15 +59,21 @@ class Deletion:
         # The head rules out appends to the thread, and the count rules out other deletions.
         self._head = tx.get(head)
         tx.get(DELETIONS)
-        tx.get(threads.body_key(key))  # A fork rewrites it.
+        self._body = tx.get(threads.body_key(key))  # A fork rewrites it.
         self.thread_exists = self._head is not None
 
-    def by_id(self, message_ids: Iterable[str], *, keep_notes: bool = False) -> int:
+    def by_id(
+        self, message_ids: Iterable[str], *, keep_notes: bool = False, keep_copies: bool = False
+    ) -> int:
         """Delete those of the messages that exist, and return their number."""
-        rows = list({message_id_key(self._key, message_id) for message_id in message_ids})
+        ids = list(set(message_ids))
+        rows = [message_id_key(self._key, message_id) for message_id in ids]
         seqs = self._tx.peek_all(rows)
         found = {row[1]: seq for row, seq in zip(rows, seqs, strict=True) if seq}
         if found and self.thread_exists:
+            if not keep_copies:
+                existing = [id for id, seq in zip(ids, seqs, strict=True) if seq]
+                copies.remove_messages(self._tx, self._body, existing)
             removal = self._remove_rows(found, whole_thread=False)
             removed = removal.gone | removal.shared
             if keep_notes:
@@ -111,9 +118,18 @@ class Deletion:
         self.by_id(message.id for message in later)
         return later
 
-    def thread(self) -> int:
-        """Delete the whole thread, and return the number of its messages."""
+    def thread(self, expired_ids: list[str] | None = None) -> int:
+        """Delete the whole thread, and return the number of its messages.
+
+        Given the ids of its messages because they have expired, a session or a graph loses only
+        those, since it may have gone on without being recorded.
+        """
         tx, key = self._tx, self._key
+        if expired_ids is None:
+            held = (message.id for message in to_messages(tx.scan(thread_span(key))))
+            copies.remove_thread(tx, self._body, held)
+        else:
+            copies.remove_messages(tx, self._body, expired_ids)
         found = messages.seqs_by_id_key(tx, key)
         removal = self._remove_rows(found, whole_thread=True)
         self._retract_from_resource(removal)

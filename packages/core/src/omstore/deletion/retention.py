@@ -10,6 +10,7 @@ from omstore.db.erasure import scrub
 from omstore.db.resource import Resource
 from omstore.db.resource_status import ResourceTransaction
 from omstore.db.thread_ownership import release_threads
+from omstore.deletion import copies
 from omstore.deletion.messages import Deletion
 from omstore.deletion.notes import Removal, retract
 from omstore.records import forks, threads
@@ -27,8 +28,14 @@ def has_older(resource: Resource, before: datetime) -> bool:
     return bool(resource.read(MessageQuery(1, before, earliest).of_resource))
 
 
-def prune(resource: Resource, before: datetime, *, keep_notes: bool) -> collections.Counter[str]:
-    """A thread goes with its last message, unless notes are kept."""
+def prune(
+    resource: Resource, before: datetime, counts: collections.Counter[str], *, keep_notes: bool
+) -> bool:
+    """Adds what it deletes to `counts`, and returns whether all that is older has gone.
+
+    A thread goes with its last message, unless notes are kept. Then a message stays until it is
+    observed, which the daily cap on tokens may put off.
+    """
 
     def prune_threads(keys: list[str], tx: ResourceTransaction) -> dict[str, dict[str, int]]:
         now = resource.tenant.now()
@@ -40,16 +47,17 @@ def prune(resource: Resource, before: datetime, *, keep_notes: bool) -> collecti
         retract(ObservationLog(tx, WHOLE_RESOURCE), removals, now)
         return removed
 
-    counts: collections.Counter[str] = collections.Counter()
+    total = counts.total()
     for keys in _in_groups(resource.begin(), before):
         removed = resource.write(partial(prune_threads, keys))
         for each in removed.values():
             counts.update(each)
         gone = [key for key in keys if "threads" in removed[key]]
         release_threads(resource.tenant, resource.partition.name, gone)
-    if counts.total():
+    lost_copies, complete = copies.prune(resource, before)
+    if lost_copies or counts.total() > total:
         scrub(resource.tenant, resource.partition.name)
-    return counts
+    return complete and not (keep_notes and has_older(resource, before))
 
 
 def _in_groups(tx: ResourceTransaction, before: datetime) -> Iterator[list[str]]:
@@ -84,5 +92,5 @@ def _prune_thread(
         ids = [id for seq, id in old.items() if any(it.is_observed(seq) for it in states)]
         return {"messages": deletion.by_id(ids, keep_notes=True)}
     if len(old) == len(dated) and (dated or thread.updated_at < before):
-        return {"messages": deletion.thread(), "threads": 1}
+        return {"messages": deletion.thread(list(old.values())), "threads": 1}
     return {"messages": deletion.by_id(old.values())}

@@ -141,7 +141,7 @@ def _summarizes(event: Json, times: list[float]) -> bool:
 def _emptied(event: Json) -> Json:
     left = _only(event, _KEPT_FIELDS) | {"actions": _only(event["actions"], _KEPT_ACTIONS)}
     # Calls and results keep their names, since providers refuse one without the other.
-    parts = [
+    parts: list[Json] = [
         {kind: _only(part[kind], ("id", "name")) | {field: {}}}
         for part in _parts(event)
         for kind, field in (("function_call", "args"), ("function_response", "response"))

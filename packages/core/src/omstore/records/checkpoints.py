@@ -40,6 +40,11 @@ def prefixes(tx: Transaction) -> Iterator[str]:
     return kv.folders(tx, _THREADS)
 
 
+def thread_id_at(tx: Transaction, prefix: str) -> str | None:
+    rows = kv.scan(tx, f"{prefix}checkpoints/", 1)
+    return next((body["value"]["thread_id"] for _, body in rows), None)
+
+
 class Checkpoints:
     """All rows of one thread. A checkpoint is known by the key of its row."""
 
@@ -63,13 +68,14 @@ class Checkpoints:
         return bool(self._rows)
 
     @property
-    def thread_id(self) -> str | None:
-        return next((row["thread_id"] for row in self.by_key.values()), None)
-
-    @property
     def is_readable(self) -> bool:
         """False if the application has given the checkpointer another serializer."""
         return all(row["checkpoint"]["type"] == "msgpack" for row in self.by_key.values())
+
+    @property
+    def has_delta_channels(self) -> bool:
+        """Their values are rebuilt from the writes of a checkpoint's ancestors."""
+        return any(map(_has_delta_channels, self.by_key.values()))
 
     def older_than(self, time: datetime) -> set[str]:
         return {key for key, row in self.by_key.items() if _time_of(row) < time}
@@ -77,11 +83,15 @@ class Checkpoints:
     def messages(self, keys: Collection[str]) -> Iterator[StateMessage]:
         """Those in these checkpoints, and in the writes that led to them."""
         seen: set[bytes] = set()
+        earlier: dict[str, _Value] = {}
         for row in (row for key, row in self.by_key.items() if key in keys):
             tasks = (self._rows[key] for key in self._writes_of(row["namespace"], row["parent"]))
             written = [_unpacked(write[-1]) for task in tasks for write in task]
-            for kind, data in (*self._values(row).values(), *written):
-                yield from messages_in(data, seen) if kind == "msgpack" else ()
+            readable = [data for kind, data in written if kind == "msgpack"]
+            values = self._values(row)
+            for data in (*_new_in(values, earlier), *readable):
+                yield from messages_in(data, seen)
+            earlier = values
 
     def remove(self) -> None:
         kv.remove(self._tx, self._rows)
@@ -91,9 +101,10 @@ class Checkpoints:
 
         Those that the graph needs in order to go on are stored again, filtered.
         """
-        affected, entries = self._affected(without, expired)
+        # With such channels, a checkpoint has no list of messages to show whether it is affected.
+        needs_all = self.has_delta_channels
+        affected, entries = self._affected(without, self.by_key if needs_all else expired)
         latest = set({row["namespace"]: key for key, row in self.by_key.items()}.values())
-        needs_all = any(map(_has_delta_channels, self.by_key.values()))
         gone, tasks = {*self._broken, *entries}, self._under("writes/")
         for key in affected:
             row = self.by_key[key]
@@ -123,8 +134,13 @@ class Checkpoints:
     ) -> tuple[list[str], set[str]]:
         """The checkpoints that cannot stay as they are, and the entries that must go."""
 
-        def change(values: Collection[_Value]) -> bool:
-            return any(kind == "msgpack" and without(data) != data for kind, data in values)
+        clean: dict[str, _Value] = {}
+
+        def change(values: dict[str, _Value]) -> bool:
+            if any(without(data) != data for data in _new_in(values, clean)):
+                return True
+            clean.update(values)
+            return False
 
         # Only an entry's checkpoint tells where its values start, so no other can be searched.
         unknown = self._logs.entries.keys() - set(map(self._entry, self.by_key.values()))
@@ -133,10 +149,10 @@ class Checkpoints:
             entry = self._entry(row)
             if entry in entries:
                 affected.append(key)
-            elif key in expired or change(self._long_values(row).values()):
+            elif key in expired or change(self._long_values(row)):
                 affected.append(key)
                 entries |= self._logs.with_later([entry] if entry else [])
-            elif change([_unpacked(packed) for packed in row["short"].values()]):
+            elif change(_short_values(row)):
                 affected.append(key)
         return affected, entries
 
@@ -162,8 +178,7 @@ class Checkpoints:
         return self._writes[digest(json.dumps([namespace, checkpoint_id]))]
 
     def _values(self, row: Json) -> dict[str, _Value]:
-        short = {name: _unpacked(packed) for name, packed in row["short"].items()}
-        return short | self._long_values(row)
+        return _short_values(row) | self._long_values(row)
 
     def _long_values(self, row: Json) -> dict[str, _Value]:
         data = self._logs.joined(entry) if (entry := self._entry(row)) else b""
@@ -172,6 +187,18 @@ class Checkpoints:
             values[name] = kind, data[start : start + size]
             start += size
         return values
+
+
+def _short_values(row: Json) -> dict[str, _Value]:
+    return {name: _unpacked(packed) for name, packed in row["short"].items()}
+
+
+def _new_in(values: dict[str, _Value], earlier: dict[str, _Value]) -> Iterator[bytes]:
+    """Each checkpoint repeats the messages of the one before, and those need no second look."""
+    for name, (kind, data) in values.items():
+        if kind == "msgpack":
+            earlier_kind, earlier_data = earlier.get(name, ("", b""))
+            yield msgpack.additions(earlier_data, data) if earlier_kind == kind else data
 
 
 def _unpacked(packed: Json) -> _Value:
@@ -189,7 +216,6 @@ def _time_of(row: Json) -> datetime:
 
 
 def _has_delta_channels(row: Json) -> bool:
-    """Their values are rebuilt from the writes of the checkpoint's ancestors."""
     counters = msgpack.fields_of(unpack_bytes(row["metadata"])).get("counters_since_delta_snapshot")
     return bool(counters and msgpack.fields_of(counters))
 

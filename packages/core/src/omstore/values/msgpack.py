@@ -62,6 +62,15 @@ def fields_of(value: bytes) -> dict[str | None, bytes]:
     return dict(zip(map(text_of, items[::2]), items[1::2], strict=True))
 
 
+def additions(earlier: bytes, value: bytes) -> bytes:
+    """The items that an array has gained at its end. Any other value comes back whole."""
+    old, new = _header(earlier, 0), _header(value, 0)
+    if old.shape == new.shape == "array" and value.startswith(earlier[old.start :], new.start):
+        rest = value[new.start + len(earlier) - old.start :]
+        return b"\xdd" + (new.length - old.length).to_bytes(4) + rest
+    return value
+
+
 def array(items: list[bytes]) -> bytes:
     return b"".join([b"\xdd", len(items).to_bytes(4), *items])
 
