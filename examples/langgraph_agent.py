@@ -23,7 +23,7 @@ with Memory("memory://") as memory:
     agent = create_agent(
         Scripted(),
         system_prompt="Be brief.",
-        middleware=[OmstoreMiddleware(memory, cache=True)],
+        middleware=[OmstoreMiddleware(memory)],
         store=store,
     )
     for thread, text in [("hello", "I live in Lyon."), ("dinner", "Where should I eat?")]:

@@ -26,9 +26,7 @@ async def main() -> None:
         )
         for thread, text in [("hello", "I live in Lyon."), ("dinner", "Where should I eat?")]:
             session = OmstoreSession(thread, memory, resource_id="ada")
-            result = await Runner.run(
-                agent, text, session=session, run_config=session.run_config(cache=True)
-            )
+            result = await Runner.run(agent, text, session=session, run_config=session.run_config())
             print(result.final_output)
 
 

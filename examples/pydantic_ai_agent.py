@@ -21,7 +21,7 @@ with Memory("memory://") as memory:
         FunctionModel(reply),
         instructions="Be brief.",
         deps_type=str,
-        capabilities=[OmstoreMemory(memory, resource_id=lambda ctx: ctx.deps, cache=True)],
+        capabilities=[OmstoreMemory(memory, resource_id=lambda ctx: ctx.deps)],
     )
     for thread, text in [("hello", "I live in Lyon."), ("dinner", "Where should I eat?")]:
         print(agent.run_sync(text, deps="ada", conversation_id=thread).output)

@@ -4,18 +4,20 @@ import itertools
 from datetime import UTC, datetime
 
 import pytest
+from google.adk.errors import StaleSessionError
 from google.adk.errors.already_exists_error import AlreadyExistsError
 from google.adk.errors.session_not_found_error import SessionNotFoundError
 from google.adk.events import Event, EventActions
 from google.adk.memory import InMemoryMemoryService
 from google.adk.platform import time as adk_time
-from google.adk.sessions import InMemorySessionService
+from google.adk.sessions import InMemorySessionService, Session
 from google.adk.sessions.base_session_service import GetSessionConfig
 from google.genai import types
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from omstore import AsyncMemory, ConfigError, InvalidInputError, Memory, Options
+from omstore import AsyncMemory, ConfigError, InvalidInputError, Memory, Options, UnavailableError
+from omstore.memories.kv import KeyValue
 from omstore_adk import OmstoreMemoryService, OmstoreSessionService
 
 QUIET = Options(background=False)
@@ -78,6 +80,8 @@ async def answers_of_sessions(service, calls):
             if name == "append_event":
                 place, event, is_repeated = arguments
                 session = held[place % len(held)]
+                # ADK's in-memory service, unlike its databases, accepts a stale session.
+                session = await service.get_session(**ids_of(session)) or session
                 for _ in range(1 + is_repeated):
                     # ADK's own service takes an event for new if it has `temp:` keys.
                     if not any(key.startswith("temp:") for key in event.actions.state_delta):
@@ -91,9 +95,18 @@ async def answers_of_sessions(service, calls):
             answer = type(error)
         answers.append(copy.deepcopy(answer))
     for each in held:
-        ids = {"app_name": each.app_name, "user_id": each.user_id, "session_id": each.id}
-        answers.append(await service.get_session(**ids))
-    return answers
+        answers.append(await service.get_session(**ids_of(each)))
+    return public_fields(answers)
+
+
+def ids_of(session):
+    return {"app_name": session.app_name, "user_id": session.user_id, "session_id": session.id}
+
+
+def public_fields(answer):
+    if isinstance(answer, list):
+        return list(map(public_fields, answer))
+    return answer.model_dump() if hasattr(answer, "model_dump") else answer
 
 
 @settings(max_examples=150)
@@ -173,7 +186,7 @@ def memory():
         yield memory
 
 
-def test_racing_appends_lose_no_event_and_no_state(memory):
+def test_racing_appends_of_one_run_lose_no_event_and_no_state(memory):
     async def race():
         service = OmstoreSessionService(AsyncMemory(memory.store, options=QUIET))
         copies = [await service.create_session(**IDS, session_id="s")] * 20
@@ -233,3 +246,60 @@ def test_nothing_is_stored_for_an_unknown_user_or_tenant(memory):
     with pytest.raises(ConfigError, match="no tenant"):
         asyncio.run(OmstoreSessionService(memory, tenant=lambda *_: None).create_session(**IDS))
     assert memory.resources().items == []
+
+
+def changing(**delta):
+    return Event(author="user", timestamp=START * 2, actions=EventActions(state_delta=delta))
+
+
+@pytest.mark.parametrize("serialized", [False, True])
+@pytest.mark.parametrize("key", ["cart", "user:cart", "app:cart"])
+def test_a_stale_session_is_refused_and_changes_nothing(memory, key, serialized):
+    async def story():
+        service = OmstoreSessionService(memory)
+        first = await service.create_session(**IDS, session_id="s")
+        second = await service.get_session(**IDS, session_id="s")
+        if serialized:
+            first, second = (Session(**each.model_dump()) for each in (first, second))
+        await service.append_event(first, changing(**{key: "tea"}))
+        with pytest.raises(StaleSessionError):
+            await service.append_event(second, changing(**{key: "jam"}))
+        loaded = await service.get_session(**IDS, session_id="s")
+        assert (loaded.state, len(loaded.events), second.events) == ({key: "tea"}, 1, [])
+        await service.append_event(loaded, changing(**{key: "both"}))
+        with pytest.raises(StaleSessionError):  # Although both events have the same time.
+            await service.append_event(first, changing(**{key: "milk"}))
+        assert "jam" not in str(list(memory.export()))
+
+    asyncio.run(story())
+
+
+@pytest.mark.parametrize("commits", range(4))
+@pytest.mark.parametrize("retried", [False, True])
+def test_a_crash_stores_an_event_with_its_apps_state_or_neither(
+    memory, monkeypatch, commits, retried
+):
+    transact, left = KeyValue._transact, iter(range(commits))
+
+    def until_the_crash(*given):
+        if next(left, None) is None:
+            raise UnavailableError("The process has died.")
+        return transact(*given)
+
+    async def story():
+        service, event = OmstoreSessionService(memory), changing(**{"app:sold": 1, "cart": 1})
+        session = await service.create_session(**IDS, session_id="s")
+        with monkeypatch.context() as patch, pytest.raises(UnavailableError):
+            patch.setattr(KeyValue, "_transact", until_the_crash)
+            await service.append_event(session, event)
+        other = await service.create_session(app_name="shop", user_id="bob")
+        own = await service.get_session(**IDS, session_id="s")
+        assert other.state.get("app:sold", 0) == own.state.get("cart", 0) == len(own.events)
+        if retried:
+            await service.append_event(session, event)
+            await service.append_event(session, changing(cart=2))
+            loaded = await service.get_session(**IDS, session_id="s")
+            assert loaded.state == session.state == {"app:sold": 1, "cart": 2}
+            assert len(loaded.events) == len(session.events) == 2
+
+    asyncio.run(story())

@@ -26,7 +26,7 @@ class Parrot(BaseChatModel):
     def _generate(self, messages, *arguments, **keywords):
         reply = AIMessage(" ".join(many_users.words_in(messages)))
         if (last := messages[-1]).type == "human":
-            said = str(last.text)
+            said = str(last.text).rpartition("</memory>")[2]
             arguments = many_users.tool_calls(said) | {"keep": {"text": said}}
             calls = [{"name": name, "args": it, "id": name} for name, it in arguments.items()]
             reply = AIMessage("", tool_calls=calls)
@@ -56,7 +56,7 @@ def test_twenty_users_of_two_tenants_share_an_agent_and_one_is_erased(tmp_path):
         agent = create_agent(
             Parrot(),
             [keep, *memory_tools(memory, tenant=tenant_of_run)],
-            middleware=[OmstoreMiddleware(memory, tenant=tenant_of_run, recall=True)],
+            middleware=[OmstoreMiddleware(memory, tenant=tenant_of_run)],
             checkpointer=OmstoreSaver(memory, tenant=tenant),
             store=OmstoreStore(memory, tenant=tenant, resource_of=lambda labels: labels[1]),
         )

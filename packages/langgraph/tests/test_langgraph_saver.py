@@ -21,9 +21,9 @@ from langgraph.types import Command, interrupt
 from pydantic import BaseModel
 
 from omstore import ConfigError, ConflictError, InvalidInputError, Memory, import_history
+from omstore.plugin import pack_bytes, unpack_bytes
 from omstore_langgraph import OmstoreSaver
 from omstore_langgraph.byte_changes import changes, rebuild
-from omstore_langgraph.channel_values import pack, unpack
 
 langsmith.configure(enabled=False)
 
@@ -173,7 +173,7 @@ def test_bytes_are_rebuilt_from_their_changes_and_survive_packing(orders, other)
     history = [changes(old, new) for old, new in itertools.pairwise(versions)]
     assert rebuild(len(versions[-1]), reversed(history)) == versions[-1]
     assert (
-        unpack(json.loads(json.dumps(pack(versions[-1]), ensure_ascii=False).encode()))
+        unpack_bytes(json.loads(json.dumps(pack_bytes(versions[-1]), ensure_ascii=False).encode()))
         == versions[-1]
     )
 

@@ -45,7 +45,9 @@ def kinds(call):
 
 def size(call):
     said = (i.get("content") or i.get("output") or i.get("arguments") or "" for i in call.input)
-    texts = [each if isinstance(each, str) else each[0]["text"] for each in said]
+    texts = [
+        each if isinstance(each, str) else " ".join(it["text"] for it in each) for each in said
+    ]
     return sum(map(count_tokens, [call.system_instructions or "", *texts]))
 
 
@@ -85,8 +87,9 @@ async def converse(path, turns):
             text = f"How is the weather in {city} today?" if turn else FACT
             await run(agent, text, session, streamed=turn % 5 == 4)
             first, second = model.calls
-            assert [item.get("content") for item in first.input].count(text) == 1
-            assert first.input[-1]["content"] == text
+            said = [it["content"] for it in first.input if it.get("role") == "user"]
+            said = [it if isinstance(it, str) else it[-1]["text"] for it in said]
+            assert said.count(text) == 1 and said[-1] == text and kinds(first)[-1] == "user"
             assert second.input[-1]["output"] == f"It is mild in {city}."
             for call in (first, second):
                 assert_valid(call.input)
@@ -236,7 +239,7 @@ def test_the_callers_own_filter_sees_the_notes(memory, session):
         data.model_data.instructions = data.model_data.instructions.upper()
         return data.model_data
 
-    memory.thread("earlier", resource_id="ada").add("user", FACT)
+    memory.notes.add(FACT, resource_id="ada")
     model = ScriptedModel([[say("Yes.")]])
     config = RunConfig(call_model_input_filter=shout)
     asyncio.run(run(Agent("A", model=model), "Hi", session, config=config))
@@ -268,7 +271,7 @@ def test_the_tools_reach_the_resources_memory(memory, session):
     model = ScriptedModel([calls, ModelStep(output=[say("Done.")])])
     asyncio.run(run(Agent("A", model=model, tools=memory_tools(memory, "ada")), "Hi", session))
     assert FACT in model.last_call.input[-2]["output"]
-    assert "Lyon" in model.last_call.system_instructions
+    assert "Lyon" in f"{model.last_call.system_instructions} {model.last_call.input[0]}"
 
 
 def test_the_example_runs(capsys):
@@ -282,13 +285,13 @@ if __name__ == "__main__":
 
 
 @pytest.mark.parametrize("streamed", [False, True])
-def test_with_cache_and_recall_what_changes_goes_with_the_question(streamed):
+def test_what_changes_goes_with_the_question(streamed):
     memory = Memory("memory://", model=lambda _: "NONE", options=SMALL)
     memory.thread("old", resource_id="ada").add("user", FACT)
     memory.observe("ada", force=True)
     model = ScriptedModel([[say("Hello.")], [ask("Lyon")], [say("No.")]])
     agent = Agent("Guide", instructions="Be brief.", model=model, tools=[weather])
-    session = OmstoreSession("t", memory, resource_id="ada", cache=True, recall=True)
+    session = OmstoreSession("t", memory, resource_id="ada")
     for question in ("Hi", "Can I eat peanuts?"):
         asyncio.run(run(agent, question, session, streamed=streamed))
     _, asked, looped = model.calls

@@ -105,9 +105,7 @@ def memory():
 def test_a_limit_on_the_history_hides_no_memory(memory):
     model = ScriptedModel([[assistant_message("Yes.")]] * 2)
     memory.thread("other", resource_id="ada").add("user", "I am allergic to peanuts.")
-    session = OmstoreSession(
-        "s", memory, resource_id="ada", session_settings={"limit": 0}, cache=True
-    )
+    session = OmstoreSession("s", memory, resource_id="ada", session_settings={"limit": 0})
     for text in ("First", "Second"):
         Runner.run_sync(
             Agent("A", model=model), text, session=session, run_config=session.run_config()
@@ -147,7 +145,7 @@ def parrot(call):
     if (last := call.input[-1]).get("role") != "user":
         seen = many_users.words_in([call.system_instructions, call.input])
         return [assistant_message(" ".join(["Seen:", *seen]))]
-    said = last["content"]
+    said = last["content"] if isinstance(last["content"], str) else last["content"][-1]["text"]
     return [
         function_call(name, arguments, call_id=f"{name}{len(call.input)}")
         for name, arguments in many_users.tool_calls(said).items()
@@ -156,9 +154,7 @@ def parrot(call):
 
 def test_twenty_users_of_two_tenants_share_an_agent_and_one_is_erased(tmp_path):
     async def converse(user, thread_id, text):
-        session = OmstoreSession(
-            thread_id, memory, resource_id=user.name, tenant=user.tenant, recall=True
-        )
+        session = OmstoreSession(thread_id, memory, resource_id=user.name, tenant=user.tenant)
         config = session.run_config()
         result = await Runner.run(agent, text, context=user, session=session, run_config=config)
         return result.final_output

@@ -25,7 +25,7 @@ def agent_of(memory):
     ids = {"resource_id": lambda run: run.deps.name, "tenant": lambda run: run.deps.tenant}
     return Agent(
         FunctionModel(parrot),
-        capabilities=[OmstoreMemory(memory, recall=True, **ids)],
+        capabilities=[OmstoreMemory(memory, **ids)],
         tools=memory_tools(memory, **ids),
     )
 

@@ -78,7 +78,10 @@ class OmstoreMemoryService(BaseMemoryService):
     async def delete_memory(
         self, *, app_name: str, user_id: str, memory_id: str | None = None
     ) -> None:
-        """Delete an entry with its notes, for good. An unknown id changes nothing."""
+        """Delete an entry for good, with its notes and its content in the session.
+
+        An unknown id changes nothing.
+        """
 
         def delete(event_id: str) -> None:
             user, cursor, thread_ids = self._users.one(app_name, user_id), None, []

@@ -1,5 +1,6 @@
 """ADK's events as omstore's messages. The session has the exact event, so these only go one way."""
 
+import base64
 import json
 from datetime import UTC, datetime
 from typing import Any
@@ -9,6 +10,7 @@ from google.genai import types
 from pydantic_core import to_jsonable_python
 
 from omstore import Message
+from omstore.plugin import media_part
 from omstore_adk.users import name_of
 
 Json = dict[str, Any]
@@ -55,8 +57,10 @@ def to_part(part: types.Part) -> Json | None:
         content = json.dumps(_as_json(result.response), ensure_ascii=False)
         id = result.id or f"call_{result.name}"
         return {"type": "tool_result", "tool_use_id": id, "content": content}
-    if media := part.inline_data or part.file_data:
-        return {"type": "attachment", "name": media.display_name or media.mime_type or "file"}
+    if blob := part.inline_data:
+        return media_part(blob.mime_type or "", base64=base64.b64encode(blob.data or b"").decode())
+    if file := part.file_data:
+        return media_part(file.mime_type or "", url=file.file_uri)
     if part.executable_code:
         return {"type": "text", "text": f"[ran code] {part.executable_code.code}"}
     if part.code_execution_result:

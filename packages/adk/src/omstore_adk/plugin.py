@@ -10,7 +10,7 @@ from google.adk.sessions import Session
 from google.genai import types
 
 from omstore import AsyncMemory, Chat, Memory
-from omstore.plugin import layout_of
+from omstore.plugin import layout_of, running_in, runs_in_private
 from omstore_adk.prompt import bounded
 from omstore_adk.recording import not_rewound, record
 from omstore_adk.session_rows import SessionRows
@@ -27,8 +27,7 @@ class OmstorePlugin(BasePlugin):
     Args:
         tenant: The same as the session service's.
         max_tokens: The limit of the instructions, the notes and the contents together.
-        cache: Whether only the notes follow the instructions, and the rest of the memory goes with
-            the user's latest message, so that a provider can cache what comes before it.
+        cache: Has no effect, since the plugin sets no breakpoints. The prompt can always be cached.
         recall: Whether to add the earlier messages that best match the user's latest one.
     """
 
@@ -38,21 +37,20 @@ class OmstorePlugin(BasePlugin):
         *,
         tenant: Tenant = None,
         max_tokens: int | None = None,
-        cache: bool = False,
-        recall: bool = False,
+        cache: bool = True,
+        recall: bool = True,
     ) -> None:
         super().__init__("omstore")
         self._users = Users(memory, tenant)
-        self._max_tokens, self._cache, self._recall = max_tokens, cache, recall
+        self._max_tokens, self._recall = max_tokens, recall
 
     async def before_model_callback(
         self, *, callback_context: CallbackContext, llm_request: LlmRequest
     ) -> None:
         """Record what is new, add the notes to the request, and narrow its contents."""
-        query = _text_of(callback_context.user_content) if self._recall else None
-        await asyncio.to_thread(
-            self._bound, _snapshot(callback_context.session), llm_request, query
-        )
+        session, task = _snapshot(callback_context.session), _text_of(callback_context.user_content)
+        with running_in(*self._users.threads_of(callback_context)):
+            await asyncio.to_thread(self._bound, session, llm_request, task)
 
     async def after_run_callback(self, *, invocation_context: InvocationContext) -> None:
         """Record the last reply."""
@@ -67,13 +65,17 @@ class OmstorePlugin(BasePlugin):
             record(user, chat, session.id, session.events)
         return chat, is_ours
 
-    def _bound(self, session: Session, request: LlmRequest, query: str | None) -> None:
+    def _bound(self, session: Session, request: LlmRequest, task: str) -> None:
         chat, is_recorded = self._record(session)
         given = request.config.system_instruction
         system = given if isinstance(given, str) else None
+        query = None if self._recall else ""
+        if self._recall and not is_recorded:
+            # The thread lacks the request, and an embedder must not see that of a private chat.
+            query = "" if runs_in_private() else task
         context = chat.context(system=system, max_tokens=self._max_tokens, query=query)
         if is_recorded:
-            layout = layout_of(context, cache=self._cache)
+            layout = layout_of(context)
             notes = layout.notes
             request.contents = bounded(request.contents, not_rewound(session.events), layout)
         else:
@@ -87,6 +89,6 @@ def _snapshot(session: Session) -> Session:
     return session.model_copy(update={"events": list(session.events)})
 
 
-def _text_of(content: types.Content | None) -> str | None:
+def _text_of(content: types.Content | None) -> str:
     parts = content.parts or [] if content else []
-    return "\n".join(part.text for part in parts if part.text) or None
+    return "\n".join(part.text for part in parts if part.text)

@@ -13,8 +13,10 @@ from google.adk.events import Event
 from google.genai import types
 
 from omstore import Message
-from omstore.plugin import Layout
+from omstore.plugin import Layout, text_in
 from omstore_adk.messages import Json, message_id, parts_in, to_part
+
+_NOT_CONTENT = ("reasoning", "tool_use", "tool_result")
 
 
 class _Source(NamedTuple):
@@ -45,7 +47,7 @@ def bounded(
     result: list[types.Content] = []
     for traced in _kept(_traced(contents, events), shown):
         pairs = zip(traced.content.parts or (), traced.sources, strict=True)
-        parts = [short for part, source in pairs if (short := _shortened(part, source, shown))]
+        parts = [_as_shown(part, source, shown) for part, source in pairs]
         memory = [types.Part(text=before.pop(id)) for id in traced.message_ids & before.keys()]
         if memory and (traced.content.role != "user" or _answers(traced.content)):
             result.append(types.Content(role="user", parts=memory))
@@ -102,27 +104,28 @@ def _answers(content: types.Content) -> bool:
     return any(part.function_response for part in content.parts or ())
 
 
-def _shortened(
-    part: types.Part, source: _Source | None, shown: dict[str, Message]
-) -> types.Part | None:
-    """The part as the context has cut it. None if an earlier part has all of the cut text."""
-    if source is None or source.message_id not in shown:
+def _as_shown(part: types.Part, source: _Source | None, shown: dict[str, Message]) -> types.Part:
+    """The part as the context has cut, escaped or replaced it."""
+    if source is None or source.message_id not in shown or part.thought:
         return part
-    alike = [each for each in shown[source.message_id].parts if each["type"] == source.part["type"]]
-    if source.part in alike:
+    parts = shown[source.message_id].parts
+    if source.part in parts and source.part["type"] in _NOT_CONTENT:
         return part
-    for cut in alike:
-        if (result := part.function_response) and cut["tool_use_id"] == source.part["tool_use_id"]:
-            result = result.model_copy(update={"response": {"result": cut["content"]}})
+    for each in parts:
+        if (result := part.function_response) and each.get("tool_use_id") == source.part[
+            "tool_use_id"
+        ]:
+            result = result.model_copy(update={"response": {"result": each["content"]}})
             return part.model_copy(update={"function_response": result})
-        if (call := part.function_call) and cut["id"] == source.part["id"]:
-            call = call.model_copy(update={"args": cut["input"]})
+        if (call := part.function_call) and each.get("id") == source.part["id"]:
+            call = call.model_copy(update={"args": each["input"]})
             return part.model_copy(update={"function_call": call})
-    if part.text and not part.thought and alike:
-        texts = [each for each in source.siblings if each["type"] == "text"]
-        if len(texts) == len(alike):
-            return part.model_copy(update={"text": alike[texts.index(source.part)]["text"]})
-        whole = "\n".join(each["text"] for each in alike if each not in texts)
-        is_first_cut = source.part is next(each for each in texts if each not in alike)
-        return part.model_copy(update={"text": whole}) if is_first_cut and whole else None
+    for own, each in zip(_content(source.siblings), _content(parts), strict=False):
+        if own is source.part and (text := text_in(each)) and text != text_in(own):
+            return part.model_copy(update={"text": text}) if part.text else types.Part(text=text)
     return part
+
+
+def _content(parts: list[Json]) -> list[Json]:
+    """The parts that a context may change, but never drops."""
+    return [part for part in parts if part["type"] not in _NOT_CONTENT]

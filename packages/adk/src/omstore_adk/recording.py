@@ -5,16 +5,14 @@ and tells where an invocation began.
 """
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from google.adk.events import Event
 
-from omstore import Chat, NotFoundError
+from omstore import Chat
+from omstore.plugin import add_new, take_back
 from omstore_adk.messages import message_id, to_message
 from omstore_adk.users import User, name_of
-
-_MESSAGES_IN_A_COMMIT = 1000
 
 
 class _Seen(NamedTuple):
@@ -31,16 +29,12 @@ def record(user: User, chat: Chat, session_id: str | None, events: Sequence[Even
     if len(seen := _joined(earlier, given)) == len(earlier):
         return
     before, after = _standing(earlier), _standing(seen)
-    if rewound := [id for id in before if id not in after and chat.get(id)]:
-        with suppress(NotFoundError):  # Another call has just done the same.
-            for start in range(0, len(rewound), _MESSAGES_IN_A_COMMIT):
-                chat.delete_messages(rewound[start : start + _MESSAGES_IN_A_COMMIT])
+    take_back(chat, [id for id in before if id not in after])
     new = (by_id[id] for id in after if id not in before and id in by_id)
     if messages := [message for each in new if (message := to_message(each, user.app_name))]:
-        is_empty = not chat.messages(limit=1)
-        for start in range(0, len(messages), _MESSAGES_IN_A_COMMIT):
-            chat.extend(messages[start : start + _MESSAGES_IN_A_COMMIT])
-        if is_empty:
+        is_first = not earlier or not chat.messages(limit=1)
+        add_new(chat, messages)
+        if is_first:  # Deleting a message finds the session by this.
             chat.update(metadata={"adk_app": user.app_name, "adk_session": session_id})
 
     def note(tx: Any) -> None:

@@ -2,7 +2,9 @@
 
 import asyncio
 import copy
+import threading
 from typing import Any
+from weakref import WeakValueDictionary
 
 from google.adk.events import Event, EventActions
 from google.adk.platform.time import get_time
@@ -11,7 +13,8 @@ from google.adk.sessions import BaseSessionService, Session, State
 from google.adk.sessions.base_session_service import GetSessionConfig, ListSessionsResponse
 
 from omstore import AsyncMemory, Memory
-from omstore_adk.session_rows import Json, SessionRows, app_state, heads_of, user_state
+from omstore_adk.app_state import app_state
+from omstore_adk.session_rows import Json, SessionRows, heads_of, revision_of, user_state
 from omstore_adk.users import Tenant, User, Users
 
 
@@ -30,6 +33,8 @@ class OmstoreSessionService(BaseSessionService):
 
     def __init__(self, memory: Memory | AsyncMemory, *, tenant: Tenant = None) -> None:
         self._users = Users(memory, tenant)
+        # By the identity of a session, since parallel agents append through the same object.
+        self._locks: WeakValueDictionary[int, threading.Lock] = WeakValueDictionary()
 
     async def create_session(
         self,
@@ -107,18 +112,24 @@ class OmstoreSessionService(BaseSessionService):
 
         Raises:
             SessionNotFoundError: If the session was deleted, or its user erased.
+            StaleSessionError: If another run has changed the session since it was loaded.
         """
         if event.partial:
             return event
-        stored = _stored(event)
+        stored, lock = _stored(event), self._locks.setdefault(id(session), threading.Lock())
 
         def append() -> bool:
-            user = self._users.one(session.app_name, session.user_id)
-            return SessionRows(user, session.id).append(stored)
+            rows = SessionRows(self._users.one(session.app_name, session.user_id), session.id)
+            with lock:
+                known = session._storage_update_marker
+                if revision := rows.append(stored, known, session.last_update_time):
+                    # Here, since a run that is cancelled meanwhile still appends its last events.
+                    session._storage_update_marker = revision
+                    session.last_update_time = event.timestamp
+            return revision is not None
 
         if await asyncio.to_thread(append):
             event = await super().append_event(session, event)
-            session.last_update_time = event.timestamp
         return event
 
 
@@ -132,7 +143,7 @@ def _stored(event: Event) -> Json:
 
 def _sessions(user: User, heads: list[Json]) -> list[Session]:
     shared = app_state(user) | user_state(user) if heads else {}
-    return [
+    sessions = [
         Session(
             id=head["id"],
             app_name=user.app_name,
@@ -142,3 +153,7 @@ def _sessions(user: User, heads: list[Json]) -> list[Session]:
         )
         for head in heads
     ]
+    for session, head in zip(sessions, heads, strict=True):
+        # ADK's own databases keep their revision here, and its write buffer carries it along.
+        session._storage_update_marker = revision_of(head)
+    return sessions

@@ -8,7 +8,7 @@ from google.adk.tools.tool_context import ToolContext
 from google.genai import types
 
 from omstore import AsyncMemory, Memory, Tool
-from omstore.plugin import RunScope
+from omstore.plugin import RunScope, running_in
 from omstore_adk.users import Tenant, Users
 
 
@@ -38,14 +38,11 @@ class _MemoryTool(BaseTool):
         )
 
     async def run_async(self, *, args: dict[str, Any], tool_context: ToolContext) -> str:
-        session = tool_context.session
-
-        def run() -> str:
-            user = self._users.one(session.app_name, session.user_id)
-            thread_id = user.thread(session.id).thread_id
-            tools = user.memory.tools(
-                user.id, thread_id=thread_id, team=self._team, edit_notes=self._edit_notes
-            )
-            return tools[self.name](args)
-
-        return await asyncio.to_thread(run)
+        session, threads = tool_context.session, self._users.threads_of(tool_context)
+        memory = self._users.one(session.app_name, session.user_id).memory
+        # The outermost thread is the user's conversation. The others last for one call.
+        scope = RunScope[None](
+            memory, session.user_id, threads[0].thread_id, None, self._team, self._edit_notes
+        )
+        with running_in(*threads):
+            return await asyncio.to_thread(lambda: scope.tools(None)[self.name](args))

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from google.adk.agents.context import Context
+
 from omstore import AsyncMemory, Chat, InvalidInputError, Memory
 from omstore.plugin import RunScope, digest
 
@@ -47,6 +49,13 @@ class Users:
         if not user_id:
             raise InvalidInputError("Pass a user_id, which names the resource to remember.")
         return User(self._scope.view((app_name, user_id)), app_name, user_id)
+
+    def threads_of(self, run: Context) -> list[Chat]:
+        """That of the run's session, after those of the agents that have called it as a tool."""
+        # An `AgentTool` runs in a new session, and only its artifact service leads to the caller.
+        caller = getattr(run.get_invocation_context().artifact_service, "tool_context", None)
+        own = self.one(run.session.app_name, run.session.user_id).thread(run.session.id)
+        return [*self.threads_of(caller), own] if caller else [own]
 
     def all(self, app_name: str) -> Iterator[User]:
         memory, cursor = self._scope.view((app_name, None)), None

@@ -28,7 +28,10 @@ from omstore.values.names import digest, tenant_name
 
 if TYPE_CHECKING:
     from omstore.access import AllowedHosts, Tokens, check_exposure, is_forwarded, is_loopback
-    from omstore.adapters import RunScope, redaction_of
+    from omstore.adapters.recording import add_new, take_back
+    from omstore.adapters.runs import inherit_privacy, running_in, runs_in_private
+    from omstore.adapters.scope import RunScope, redaction_of
+    from omstore.adapters.unstored import as_in_context
     from omstore.aio.memory import synchronous
     from omstore.cli.application import open_memory, store_url, with_config
     from omstore.context.context import layout_of
@@ -51,7 +54,14 @@ if TYPE_CHECKING:
     from omstore.llm.providers import sendable
     from omstore.memory import check_settings
     from omstore.message_formats.envelopes import pack_original, unpack_original
+    from omstore.message_formats.graph_state import (
+        StateFilter,
+        langchain_message_id,
+        pack_bytes,
+        unpack_bytes,
+    )
     from omstore.message_formats.incoming import read_message
+    from omstore.message_formats.originals import as_shown, media_part, unpack_remains
     from omstore.message_formats.thinking import RequestPrefix, bound_to
     from omstore.models.notation import speaker_for
     from omstore.models.parts import call_in, describe, result_in, text_in
@@ -102,12 +112,16 @@ __all__ = [
     "SqliteDriver",
     "StagingDriver",
     "StagingLimits",
+    "StateFilter",
     "Statement",
     "StoredRoot",
     "TenantMissingError",
     "Tokens",
     "TransactionalSqlDriver",
     "VectorDriver",
+    "add_new",
+    "as_in_context",
+    "as_shown",
     "bound_to",
     "call_in",
     "check_exposure",
@@ -122,22 +136,31 @@ __all__ = [
     "existing_tenants",
     "folder_in",
     "hookimpl",
+    "inherit_privacy",
     "is_forwarded",
     "is_loopback",
+    "langchain_message_id",
     "layout_of",
+    "media_part",
     "open_memory",
+    "pack_bytes",
     "pack_original",
     "pack_vector",
     "read_message",
     "redaction_of",
     "result_in",
+    "running_in",
+    "runs_in_private",
     "sendable",
     "speaker_for",
     "store_url",
     "synchronous",
+    "take_back",
     "tenant_name",
     "text_in",
+    "unpack_bytes",
     "unpack_original",
+    "unpack_remains",
     "unpack_vector",
     "vacant_root",
     "with_config",
@@ -146,7 +169,10 @@ __all__ = [
 # Listing the plugins imports this module, so only those who use these pay for importing them.
 _LAZY = {
     "access": "AllowedHosts Tokens check_exposure is_forwarded is_loopback",
-    "adapters": "RunScope redaction_of",
+    "adapters.recording": "add_new take_back",
+    "adapters.runs": "inherit_privacy running_in runs_in_private",
+    "adapters.scope": "RunScope redaction_of",
+    "adapters.unstored": "as_in_context",
     "aio.memory": "synchronous",
     "cli.application": "open_memory store_url with_config",
     "context.context": "layout_of",
@@ -163,7 +189,9 @@ _LAZY = {
     "llm.providers": "sendable",
     "memory": "check_settings",
     "message_formats.envelopes": "pack_original unpack_original",
+    "message_formats.graph_state": "StateFilter langchain_message_id pack_bytes unpack_bytes",
     "message_formats.incoming": "read_message",
+    "message_formats.originals": "as_shown media_part unpack_remains",
     "message_formats.thinking": "RequestPrefix bound_to",
     "models.notation": "speaker_for",
     "models.parts": "call_in describe result_in text_in",

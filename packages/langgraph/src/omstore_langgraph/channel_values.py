@@ -5,7 +5,6 @@ bytes, which is stored in a log: each entry has the new bytes, and ranges of the
 The keys of these rows are stored, so they never change.
 """
 
-import base64
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from langgraph.checkpoint.base import Checkpoint
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from omstore import ConflictError
+from omstore.plugin import StateFilter, pack_bytes, unpack_bytes
 from omstore_langgraph.byte_changes import Part, changes, rebuild
 
 Row = dict[str, Any]
@@ -23,11 +23,6 @@ _SHORT_BYTES = 256
 _ENTRY_BYTES = 100
 _LARGEST_COPY = 4 * 2**20
 """Above this, a whole copy might not fit in one commit."""
-
-# Bytes that are no UTF-8 become private-use characters, since many readers refuse surrogates.
-_TO_PRIVATE = {0xDC00 + byte: 0xF700 + byte for byte in range(128, 256)}
-_FROM_PRIVATE = {private: surrogate for surrogate, private in _TO_PRIVATE.items()}
-_ENCODED_PRIVATE = (b"\xef\x9e", b"\xef\x9f")
 
 
 class Channel(NamedTuple):
@@ -53,30 +48,20 @@ class Encoded(NamedTuple):
     long: LongValues
 
 
-def pack(data: bytes) -> Row:
-    """As text where it mostly is text, so that a person can read an export."""
-    is_text = len(data.decode(errors="ignore").encode()) >= len(data) * 0.75
-    if is_text and not any(start in data for start in _ENCODED_PRIVATE):
-        return {"text": data.decode(errors="surrogateescape").translate(_TO_PRIVATE)}
-    return {"base64": base64.b64encode(data).decode()}
-
-
-def unpack(packed: Row) -> bytes:
-    if "text" in packed:
-        text: str = packed["text"]
-        return text.translate(_FROM_PRIVATE).encode(errors="surrogateescape")
-    return base64.b64decode(packed["base64"])
-
-
-def dump(serde: SerializerProtocol, value: Any) -> Row:
-    return _packed(*serde.dumps_typed(value))
+def dump(serde: SerializerProtocol, value: Any, without: StateFilter | None = None) -> Row:
+    return _packed(*_serialized(serde, value, without))
 
 
 def load(serde: SerializerProtocol, packed: Row) -> Any:
-    return serde.loads_typed((packed["type"], unpack(packed)))
+    return serde.loads_typed((packed["type"], unpack_bytes(packed)))
 
 
-def encode(serde: SerializerProtocol, checkpoint: Checkpoint, parent: LongValues | None) -> Encoded:
+def encode(
+    serde: SerializerProtocol,
+    checkpoint: Checkpoint,
+    parent: LongValues | None,
+    without: StateFilter | None = None,
+) -> Encoded:
     earlier = parent.channels if parent else {}
     short: Row = {}
     channels: dict[str, Channel] = {}
@@ -85,7 +70,7 @@ def encode(serde: SerializerProtocol, checkpoint: Checkpoint, parent: LongValues
         if version is not None and name in earlier and earlier[name].version == version:
             channels[name] = earlier[name]
             continue
-        kind, data = serde.dumps_typed(value)
+        kind, data = _serialized(serde, value, without)
         if len(data) <= _SHORT_BYTES:
             short[name] = _packed(kind, data)
         else:
@@ -99,7 +84,10 @@ def encode(serde: SerializerProtocol, checkpoint: Checkpoint, parent: LongValues
 def joined_in_log(row: Row, entries: Mapping[str, Row]) -> bytes:
     """The long values of a checkpoint's row, given the entries of its log."""
     history = (
-        [range(*part) if isinstance(part, list) else unpack(part) for part in entries[id]["parts"]]
+        [
+            range(*part) if isinstance(part, list) else unpack_bytes(part)
+            for part in entries[id]["parts"]
+        ]
         for id in ancestry(row, entries)
     )
     return rebuild(sum(size for _, _, size in row["long"]), history)
@@ -144,11 +132,13 @@ def _logged(channels: Mapping[str, Channel], parent: LongValues | None) -> tuple
         size = log["size"] + _ENTRY_BYTES + sum(len(it) for it in parts if isinstance(it, bytes))
         # A reader loads the whole log, so one that is mostly obsolete is left for a new one.
         if size <= 3 * len(data) or len(data) > _LARGEST_COPY:
-            stored = [[it.start, it.stop] if isinstance(it, range) else pack(it) for it in parts]
+            stored = [
+                [it.start, it.stop] if isinstance(it, range) else pack_bytes(it) for it in parts
+            ]
             place = {"id": log["id"], "entry": _new_id(), "size": size}
             return place, {"after": log["entry"], "parts": stored}
     place = {"id": _new_id(), "entry": _new_id(), "size": len(data)}
-    return place, {"after": None, "parts": [pack(data)]}
+    return place, {"after": None, "parts": [pack_bytes(data)]}
 
 
 def _changes_by_channel(old: Mapping[str, Channel], new: Mapping[str, Channel]) -> Iterator[Part]:
@@ -163,8 +153,15 @@ def _changes_by_channel(old: Mapping[str, Channel], new: Mapping[str, Channel]) 
             yield part
 
 
+def _serialized(
+    serde: SerializerProtocol, value: Any, without: StateFilter | None
+) -> tuple[str, bytes]:
+    kind, data = serde.dumps_typed(value)
+    return kind, without(data) if without and kind == "msgpack" else data
+
+
 def _packed(kind: str, data: bytes) -> Row:
-    return {"type": kind, **pack(data)}
+    return {"type": kind, **pack_bytes(data)}
 
 
 def _new_id() -> str:

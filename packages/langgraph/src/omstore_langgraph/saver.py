@@ -22,7 +22,7 @@ from langgraph.checkpoint.base import (
 )
 
 from omstore import AsyncMemory, ConfigError, ConflictError, InvalidInputError, Memory
-from omstore.plugin import Cache, synchronous
+from omstore.plugin import Cache, StateFilter, synchronous
 from omstore_langgraph import channel_values
 from omstore_langgraph.channel_values import LongValues, Row, dump, encode, load
 from omstore_langgraph.owners import FromConfig, all_resources, missing
@@ -39,6 +39,8 @@ class _StoredThreadId(str):
     """
 
     configurable: Row
+    deletion: str | None
+    """The latest deletion of messages that the checkpoint's state has been through."""
 
     def __str__(self) -> str:
         return self
@@ -150,13 +152,15 @@ class OmstoreSaver(BaseCheckpointSaver[int]):
         must_exist = bool(parent_id or namespace) and self._was_seen(thread, config)
 
         def write(tx: Any) -> LongValues:
-            _join(thread, tx, must_exist)
+            deletion, without = _join(thread, tx, must_exist, config)
             encoded = changes
             if parent and parent.log and tx.get(parent_key, {}).get("log") != parent.log:
-                encoded = encode(self.serde, checkpoint, None)  # The parent's values are gone.
+                encoded = encode(self.serde, checkpoint, None, without)  # Its values are gone.
+            elif without:
+                encoded = encode(self.serde, checkpoint, parent, without)
             if encoded.entry and (log := encoded.long.log):
                 tx.set(thread.entry_key(log), encoded.entry)
-            tx.set(key, row | encoded.fields)
+            tx.set(key, row | encoded.fields | ({"deletion": deletion} if deletion else {}))
             return encoded.long
 
         keys = [thread.alive_key, key]
@@ -164,7 +168,7 @@ class OmstoreSaver(BaseCheckpointSaver[int]):
         keys += [thread.entry_key(changes.long.log)] if changes.long.log and changes.entry else []
         self._keep(thread, namespace, thread.kv.transaction(write, prefetch=keys))
         self._note(thread, exists=True)
-        return _config(config, thread, namespace, checkpoint["id"])
+        return _config(config, thread, namespace, _known_deletion(config), checkpoint["id"])
 
     def put_writes(
         self,
@@ -178,18 +182,15 @@ class OmstoreSaver(BaseCheckpointSaver[int]):
         key = thread.writes_key(
             _namespace(config), config["configurable"]["checkpoint_id"], task_id
         )
-        new: Sequence[Any] = [
-            [task_path, task_id, WRITES_IDX_MAP.get(channel, place), channel, self._dump(value)]
-            for place, (channel, value) in enumerate(writes)
-        ]
         must_exist = self._was_seen(thread, config)
 
         def write(tx: Any) -> None:
-            _join(thread, tx, must_exist)
+            _, without = _join(thread, tx, must_exist, config)
             by_index = {each[2]: each for each in tx.get(key, [])}
-            for each in new:
-                if each[2] < 0 or each[2] not in by_index:
-                    by_index[each[2]] = each
+            for place, (channel, value) in enumerate(writes):
+                if (index := WRITES_IDX_MAP.get(channel, place)) < 0 or index not in by_index:
+                    packed = dump(self.serde, value, without)
+                    by_index[index] = [task_path, task_id, index, channel, packed]
             tx.set(key, [*by_index.values()])
 
         thread.kv.transaction(write, prefetch=[thread.alive_key, key])
@@ -360,7 +361,7 @@ class OmstoreSaver(BaseCheckpointSaver[int]):
         checkpoint = load(self.serde, row["checkpoint"])
         long = self._long_values(thread, row, checkpoint, logs)
         checkpoint["channel_values"] = channel_values.decode(self.serde, row, long)
-        config_of = partial(_config, config, thread, row["namespace"])
+        config_of = partial(_config, config, thread, row["namespace"], row.get("deletion"))
         saved = CheckpointTuple(
             config_of(row["id"]),
             checkpoint,
@@ -396,12 +397,25 @@ class OmstoreSaver(BaseCheckpointSaver[int]):
         return dump(self.serde, value)
 
 
-def _join(thread: ThreadRows, tx: Any, must_exist: bool) -> None:
-    """Make the transaction create the thread, or depend on its still being there."""
-    if not tx.get(thread.alive_key):
+def _join(
+    thread: ThreadRows, tx: Any, must_exist: bool, config: RunnableConfig
+) -> tuple[str | None, StateFilter | None]:
+    """Make the transaction create the thread, or depend on its still being there.
+
+    Returns the latest deletion of messages, and a filter if the run's state may still hold them.
+    """
+    if not (alive := tx.get(thread.alive_key)):
         if must_exist:
             raise ConflictError("The thread was erased or deleted during the run. Start a new run.")
         tx.set(thread.alive_key, True)
+    if not isinstance(alive, dict):
+        return None, None
+    is_known = alive["deletion"] == _known_deletion(config)
+    return alive["deletion"], None if is_known else StateFilter(alive["deleted"])
+
+
+def _known_deletion(config: RunnableConfig) -> str | None:
+    return getattr(config["configurable"]["thread_id"], "deletion", None)
 
 
 def _configurable(config: RunnableConfig) -> Row:
@@ -418,7 +432,11 @@ def _namespace(config: RunnableConfig) -> str:
 
 
 def _config(
-    given: RunnableConfig, thread: ThreadRows, namespace: str, checkpoint_id: str
+    given: RunnableConfig,
+    thread: ThreadRows,
+    namespace: str,
+    deletion: str | None,
+    checkpoint_id: str,
 ) -> RunnableConfig:
     """It keeps the caller's plain values, so that it still tells whose checkpoint it names."""
     plain = {
@@ -427,6 +445,6 @@ def _config(
         if isinstance(value, str | int) and not key.startswith(("__", "checkpoint_", "thread_id"))
     }
     thread_id = _StoredThreadId(thread.thread_id)
-    thread_id.configurable = plain
+    thread_id.configurable, thread_id.deletion = plain, deletion
     place = {"thread_id": thread_id, "checkpoint_ns": namespace, "checkpoint_id": checkpoint_id}
     return {"configurable": plain | place}

@@ -4,16 +4,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from omstore import Chat
+from omstore.plugin import running_in
 from omstore_langgraph.owners import configured
 
 _CALLER: ContextVar[str | None] = ContextVar("omstore_calling_thread", default=None)
 
 
 @contextmanager
-def called_from(thread_id: str) -> Iterator[None]:
-    token = _CALLER.set(thread_id)
+def called_from(chat: Chat) -> Iterator[None]:
+    token = _CALLER.set(chat.thread_id)
     try:
-        yield
+        with running_in(chat):
+            yield
     finally:
         _CALLER.reset(token)
 

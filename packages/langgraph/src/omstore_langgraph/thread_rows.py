@@ -1,4 +1,7 @@
-"""The keys of a thread's checkpoints in its resource's key-value memory, and their removal."""
+"""The keys of a thread's checkpoints in its resource's key-value memory, and their removal.
+
+Core reads and edits these rows when it deletes messages, in `omstore.records.checkpoints`.
+"""
 
 import json
 from collections.abc import Callable, Collection, Iterable

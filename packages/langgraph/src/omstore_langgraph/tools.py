@@ -3,6 +3,7 @@
 from typing import Any
 
 from langchain_core.tools import BaseTool, StructuredTool
+from langgraph.config import get_config
 from langgraph.runtime import Runtime, get_runtime
 
 from omstore import AsyncMemory, Memory, Tool
@@ -21,26 +22,21 @@ def memory_tools(
 ) -> list[BaseTool]:
     """Returns `Memory.tools` as LangChain's. Each id is a string, or a function of the runtime.
 
-    A `resource_id` of None is read from the run's `configurable`. So is a `thread_id` of None,
-    unless the resource is a string.
+    A `resource_id` of None is read from the run's `configurable`. A `thread_id` of None is the
+    middleware's thread, or else the one in `configurable`.
     """
-    if thread_id is None and not isinstance(resource_id, str):
-        thread_id = _configured_thread
     resource_id = or_configured(resource_id, "resource_id", "A memory tool")
     scope = RunScope(memory, resource_id, thread_id, tenant, team, edit_notes)
-    # With strings alone, the tools also work outside a graph.
-    needs_run = any(map(callable, (resource_id, thread_id, tenant, team)))
 
     def structured(tool: Tool) -> BaseTool:
         def run(**arguments: Any) -> str:
-            return scope.tools(get_runtime() if needs_run else Runtime())[tool.name](arguments)
+            # Outside a graph there is no runtime, and ids that are strings need none.
+            runtime = get_runtime() if "configurable" in get_config() else None
+            tools = scope.tools(runtime or Runtime(), thread_id=configured("thread_id"))
+            return tools[tool.name](arguments)
 
         return StructuredTool(
             name=tool.name, description=tool.description, args_schema=tool.parameters, func=run
         )
 
     return [structured(tool) for tool in scope.tool_descriptions()]
-
-
-def _configured_thread(_: Runtime[Any]) -> str | None:
-    return configured("thread_id")

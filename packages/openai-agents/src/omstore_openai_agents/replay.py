@@ -43,15 +43,7 @@ def acceptable(items: list[Item], run: list[Item]) -> list[Item]:
             leads_to_output = keep and item.get("role", "assistant") == "assistant"
         if keep:
             kept.append({key: value for key, value in item.items() if _is_for_the_api(key)})
-    return _without_leading_ids(kept[::-1])
-
-
-def without_reasoning_ids(items: list[Item], run: list[Item]) -> list[Item]:
-    """The runner has applied the policy to its own items, and leaves the caller's as they are."""
-    return [
-        _without_id(item) if item.get("type") == "reasoning" and item not in run else item
-        for item in items
-    ]
+    return kept[::-1]
 
 
 def _needs_output(item: Item) -> bool:
@@ -81,7 +73,7 @@ def _is_for_the_api(field: str) -> bool:
     return field != "created_by" and not field.startswith("_agents_")
 
 
-def _without_leading_ids(items: list[Item]) -> list[Item]:
+def without_leading_ids(items: list[Item]) -> list[Item]:
     """Given an item's id, the API demands the reasoning before it, which may be cut off."""
     for place, item in enumerate(items):
         if item.get("type") == "reasoning" or item.get("role", "assistant") != "assistant":

@@ -7,7 +7,8 @@ from typing import Any
 from agents import FunctionTool, RunContextWrapper
 
 from omstore import AsyncMemory, Memory, Tool
-from omstore.plugin import RunScope
+from omstore.plugin import RunScope, running_in
+from omstore_openai_agents.runs import threads_of
 
 FromRun = str | Callable[[RunContextWrapper[Any]], str | None]
 
@@ -23,6 +24,7 @@ def memory_tools(
 ) -> list[FunctionTool]:
     """Returns `Memory.tools` as the SDK's. Each id is a string, or a function of the run.
 
+    A `thread_id` of None is the thread of the run's `OmstoreSession`.
     A call fails with `ConfigError` if a function finds no resource or no tenant.
     """
     scope = RunScope(memory, resource_id, thread_id, tenant, team, edit_notes)
@@ -31,7 +33,8 @@ def memory_tools(
 
 def _function_tool(scope: RunScope[RunContextWrapper[Any]], tool: Tool) -> FunctionTool:
     async def invoke(run: RunContextWrapper[Any], arguments: str) -> str:
-        return await asyncio.to_thread(lambda: scope.tools(run)[tool.name](arguments))
+        with running_in(*threads_of(run)):
+            return await asyncio.to_thread(lambda: scope.tools(run)[tool.name](arguments))
 
     # A strict schema cannot describe working memory, whose fields are free.
     return FunctionTool(

@@ -23,7 +23,8 @@ def memory_tools(
 ) -> list[pydantic_ai.Tool[Any]]:
     """Returns `Memory.tools` as Pydantic AI's. Each id is a string, or a function of the run.
 
-    A call raises `ConfigError` if a function finds no resource or no tenant.
+    A `thread_id` of None is the thread of the agent's `OmstoreMemory`, or else the run's
+    `conversation_id`. A call raises `ConfigError` if a function finds no resource or no tenant.
     """
     scope = RunScope(memory, resource_id, thread_id, tenant, team, edit_notes)
     return [_wrapped(scope, tool) for tool in scope.tool_descriptions()]
@@ -31,7 +32,7 @@ def memory_tools(
 
 def _wrapped(scope: RunScope[RunContext[Any]], tool: Tool) -> pydantic_ai.Tool[Any]:
     def call(run: RunContext[Any], /, **arguments: Any) -> str:
-        return scope.tools(run)[tool.name](arguments)
+        return scope.tools(run, thread_id=run.conversation_id)[tool.name](arguments)
 
     return pydantic_ai.Tool.from_schema(
         call, tool.name, tool.description, tool.parameters, takes_ctx=True

@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from omstore.adapters.runs import history_of, running_threads
 from omstore.aio.memory import AsyncMemory, synchronous
 from omstore.chat import Chat
-from omstore.errors import ConfigError
+from omstore.errors import ConfigError, InvalidInputError
 from omstore.memory import Memory
 from omstore.recall.redaction import Redaction
-from omstore.tools import Tool
+from omstore.tools import _WRITING, Tool, _unless_private
 
 R = TypeVar("R")
 
@@ -45,14 +46,29 @@ class RunScope(Generic[R]):
         thread_id = _needed(self.thread_id, run, "thread_id")
         return self.view(run).thread(thread_id, resource_id=resource_id)
 
-    def tools(self, run: R) -> dict[str, Tool]:
-        """Returns `Memory.tools` for the run's resource."""
-        return self.view(run).tools(
-            _needed(self.resource_id, run, "resource_id"),
-            thread_id=_read(self.thread_id, run),
+    def tools(self, run: R, *, thread_id: str | None = None) -> dict[str, Tool]:
+        """Returns `Memory.tools` for the run's resource and thread.
+
+        Unless the scope names a thread, it is the innermost one that `running_in` has named. The
+        tools refuse to write if any of the run's threads is private, whoever that belongs to.
+
+        Args:
+            thread_id: The framework's id of the conversation, which may be that of a thread.
+        """
+        memory, resource_id = self.view(run), _needed(self.resource_id, run, "resource_id")
+        chats = [*_thread_named(memory, thread_id, resource_id), *running_threads()]
+        own = (chat.thread_id for chat in reversed(chats) if chat.resource_id == resource_id)
+        tools = memory.tools(
+            resource_id,
+            thread_id=_read(self.thread_id, run) or next(own, None),
             team=_read(self.team, run),
             edit_notes=self.edit_notes,
         )
+        for history in map(history_of, chats):
+            tools |= {
+                name: _unless_private(tools[name], history) for name in tools.keys() & _WRITING
+            }
+        return tools
 
     def tool_descriptions(self) -> Iterable[Tool]:
         """Returns tools to take names and parameters from, which are the same in every run."""
@@ -76,6 +92,18 @@ def redaction_of(memory: Memory | AsyncMemory) -> Redaction:
     `Memory.recall` is exact, so pass each of its hits through `redaction_of(memory).hit`.
     """
     return synchronous(memory)._searcher.redaction
+
+
+def _thread_named(memory: Memory, thread_id: str | None, resource_id: str) -> list[Chat]:
+    if thread_id is None:
+        return []
+    try:
+        thread = memory.store.get_thread_by_id(thread_id)
+    except InvalidInputError:  # A framework allows ids that no thread can have.
+        return []
+    chat = memory.thread(thread_id, resource_id=thread.resource_id if thread else resource_id)
+    # A private thread stays private after its deletion.
+    return [chat] if thread or history_of(chat).is_private() else []
 
 
 def _read(given: FromRun[R], run: R) -> str | None:
