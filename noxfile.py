@@ -24,10 +24,12 @@ os.environ.setdefault("UV_PYTHON", sys.executable)
 
 THIS_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 OTHER_PYTHONS = [version for version in ("3.11", "3.12", "3.13") if version != THIS_PYTHON]
-QUICK_SOURCES = ("packages/core/src", "stores/sqlite/src", "conformance/src")
+QUICK_SOURCES = ("packages/core/src", "conformance/src")
+SQLITE_TESTS = "tests/sqlite"
 QUICK_TESTS = (
     "tests",
     "conformance/tests",
+    f"--ignore={SQLITE_TESTS}",  # The conformance session runs them.
     "-m",
     "not (slow or on_request or all_packages or dist)",
 )
@@ -57,6 +59,13 @@ def install(session: nox.Session, *members: str, groups: Sequence[str] = ()) -> 
         env={"UV_PROJECT_ENVIRONMENT": session.virtualenv.location},
         external=True,
     )
+
+
+def install_store(session: nox.Session, row: str) -> str:
+    """Installs the row's plugin, and returns the folder of its tests. SQLite is part of core."""
+    plugin = rows()[row].plugin
+    install(session, "packages/core" if plugin == "sqlite" else f"stores/{plugin}")
+    return SQLITE_TESTS if plugin == "sqlite" else f"stores/{plugin}"
 
 
 def pytest(session: nox.Session, *arguments: str, **environment: str) -> None:
@@ -99,12 +108,12 @@ def core(session: nox.Session) -> None:
 def slow(session: nox.Session) -> None:
     """The tests of core that take long: the layers, real conversations, faults and installing."""
     install(session, "packages/core", groups=["models"])
-    pytest(session, "tests", "-m", "slow and not on_request")
+    pytest(session, "tests", f"--ignore={SQLITE_TESTS}", "-m", "slow and not on_request")
 
 
 @nox.session(tags=["matrix"])
 def release(session: nox.Session) -> None:
-    """What needs every package: mypy on the plugins, the manual, and the pinned surface."""
+    """What needs every package: mypy on the plugins, the manual, and the listed surface."""
     install_everything(session)
     sources = (path.relative_to(ROOT).as_posix() for path in sorted(ROOT.glob("*/*/src")))
     plugins = [source for source in sources if source not in QUICK_SOURCES]
@@ -163,8 +172,8 @@ def python(session: nox.Session, version: str) -> None:
     [nox.param(name, id=name, tags=["quick" if name == "sqlite" else "matrix"]) for name in rows()],
 )
 def conformance(session: nox.Session, row: str) -> None:
-    """One backend, with no plugin installed but its own and SQLite."""
-    install(session, folder := f"stores/{rows()[row].plugin}")
+    """One backend, with no plugin installed but its own."""
+    folder = install_store(session, row)
     if rows()[row].container and docker_runs():
         session.install("testcontainers")
     first = next(name for name, each in rows().items() if each.plugin == rows()[row].plugin)
@@ -191,7 +200,7 @@ def examples(session: nox.Session) -> None:
 @nox.parametrize("row", ROWS)
 def long(session: nox.Session, row: str) -> None:
     """The long mode of the conformance kit."""
-    install(session, folder := f"stores/{rows()[row].plugin}")
+    folder = install_store(session, row)
     pytest(session, folder, f"--server={row}", "--timeout=0", OMSTORE_CONFORMANCE_LONG="1")
 
 

@@ -36,5 +36,5 @@ def test_a_plugin_adds_a_command_and_replaces_none(tmp_path, monkeypatch):
 @pytest.mark.parametrize(("name", "extra"), [("ui", "web"), ("serve", "grpc"), ("mcp", "mcp")])
 def test_a_missing_command_says_what_to_install(name, extra, monkeypatch):
     monkeypatch.setattr(plugins, "plugin_hooks", lambda group: [])
-    with pytest.raises(ConfigError, match=rf"omstore-{extra}: pip install .omstore\[{extra}\]"):
+    with pytest.raises(ConfigError, match=rf"omstore-{extra}\. Install .*packages/{extra}"):
         run(name, "--port", "1")

@@ -36,7 +36,7 @@ def test_each_package_is_an_extra_of_omstore():
     (wheel,) = FOLDER.glob("omstore-*.whl")
     metadata = zipfile.Path(wheel, f"omstore-{__version__}.dist-info/METADATA").read_text()
     extras = re.findall(r"Requires-Dist: omstore-([\w-]+)>=[\d.]+; extra == '\1'", metadata)
-    assert {*extras, "core", "sqlite"} == {"conformance", *(it.parent.name for it in PROJECTS)}
+    assert {*extras, "core"} == {"conformance", *(it.parent.name for it in PROJECTS)}
 
 
 def test_the_omstore_wheel_alone_runs_an_example_and_the_command(tmp_path):

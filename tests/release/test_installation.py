@@ -1,6 +1,7 @@
 """Installs with pip into new environments, outside the checkout, as a user would."""
 
 import re
+import shlex
 from pathlib import Path
 
 import pytest
@@ -26,6 +27,10 @@ def test_each_way_to_install_gives_a_working_demo(run, tmp_path, source):
     assert "omstore-postgres" in run("omstore", "stores")
     prompt = run("omstore", "demo").partition("The prompt of a new thread")[2]
     assert "Lyon" in prompt and "Where should I eat tonight?" in prompt
+    script = "import omstore\ntry: omstore.Memory('upstash://')\nexcept Exception as e: print(e)"
+    program, *arguments = shlex.split(run("python", "-c", script).partition("with: ")[2])
+    run(program, *arguments)
+    assert "omstore-upstash" in run("omstore", "stores")
 
 
 def test_the_plugins_in_the_docs_are_discovered_selected_and_certified(run, tmp_path):

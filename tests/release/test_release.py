@@ -1,4 +1,4 @@
-"""What needs every package at once: the pinned surface, and the pages on stores and frameworks."""
+"""What needs every package at once: the listed surface, and the pages on stores and frameworks."""
 
 import asyncio
 import inspect
@@ -15,11 +15,10 @@ pytestmark = pytest.mark.all_packages
 
 
 @pytest.mark.parametrize("part", ["python", "commands", "protocols", "openapi"])
-def test_the_public_surface_is_as_pinned(part):
+def test_the_list_of_the_public_surface_is_up_to_date(part):
     surface = import_module("tests.surface")
-    pinned, found = surface.pinned_at(part).read_text().splitlines(), list(surface.PARTS[part]())
-    assert [line for line in pinned if line not in found] == [], "Programs depend on these."
-    assert [line for line in found if line not in pinned] == [], "Pin: python -m tests.surface"
+    listed = surface.listed_at(part).read_text().splitlines()
+    assert listed == list(surface.PARTS[part]()), "Run python -m tests.surface, and read the diff."
 
 
 def test_every_public_callable_has_a_docstring():

@@ -1,4 +1,4 @@
-"""Everything that programs may depend on, a line for each. `python -m tests.surface` pins it."""
+"""Lists what is public, so that a change shows in a diff. `python -m tests.surface` writes it."""
 
 from pathlib import Path
 
@@ -12,5 +12,5 @@ PARTS = {
 }
 
 
-def pinned_at(part):
+def listed_at(part):
     return Path(__file__).with_name(f"{part}.txt")

@@ -1,4 +1,4 @@
-from tests.surface import PARTS, pinned_at
+from tests.surface import PARTS, listed_at
 
 for part, describe in PARTS.items():
-    pinned_at(part).write_text("".join(f"{line}\n" for line in describe()))
+    listed_at(part).write_text("".join(f"{line}\n" for line in describe()))

@@ -133,8 +133,8 @@ FRAGMENTS = [
 
 
 @given(st.lists(st.sampled_from(FRAGMENTS), max_size=8).map("".join))
-@example("4111111111111111sk-" + "a1" * 10)
-@example("AKIA" + "A" * 16 + "-4111111111111111")
+@example("password is hunter2 4111111111111111.4111111111111111")
+@example("sk-" + "a1" * 10 + ".4111111111111111")
 def test_redacting_again_changes_nothing(text):
     once = redact_secrets(text)
     assert redact_secrets(once) == once

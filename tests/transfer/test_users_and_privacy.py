@@ -166,11 +166,11 @@ def test_what_an_export_has_notes_on_does_not_count(load):
     assert load(export).tokens_to_observe == 0
 
 
-def test_what_mastra_has_observed_does_not_count(memory):
-    source = data_path("mastra/mastra-sample.db")
-    dry, real = import_history(None, source), import_history(memory, source)
-    threads = memory.threads().items
-    messages = [it for thread in threads for it in memory.store.list_messages(thread_id=thread.id)]
-    trip = tokens_in(it for it in messages if it.thread_id == "thr-trip")
-    assert 0 < dry.tokens_to_observe == real.tokens_to_observe
-    assert real.tokens_to_observe < tokens_in(messages) - trip / 2
+@pytest.mark.parametrize("scope", ["resource", "thread"])
+def test_what_mastra_has_observed_counts_only_where_its_notes_go_unused(open_memory, scope):
+    memory = open_memory(scope=scope)
+    report = import_history(memory, data_path("mastra/mastra-sample.db"))
+    chats = [memory.thread(it.id, resource_id=it.resource_id) for it in memory.threads().items]
+    pending = [it for chat in chats for it in chat.messages() if it.seq > chat.observed_through()]
+    # The Observer is not shown reasoning, so the report is a little lower.
+    assert 0.85 * tokens_in(pending) <= report.tokens_to_observe <= tokens_in(pending)

@@ -19,6 +19,7 @@ from omstore import (
 )
 from omstore_chroma.driver import ChromaDriver
 from omstore_chroma.urls import parse
+from tests.support.file_modes import check_private_folder
 from tests.support.servers.json_api import json_api
 from tests.support.servers.processes import HOST
 from tests.support.suite import VectorStoreSuite, check_failing_connections, use_once
@@ -188,3 +189,8 @@ def test_the_callers_client_is_used_and_left_open(tmp_path):
 def test_it_is_no_record_store(server):
     with pytest.raises(UnsupportedError, match="beside a record store"):
         Memory(server.url)
+
+
+@embedded
+def test_a_new_folder_is_its_owners_alone(tmp_path):
+    check_private_folder("chroma", tmp_path)

@@ -8,6 +8,7 @@ import pytest
 from omstore import ConfigError, Vector, open_vector_store
 from omstore.vectors.store import driver_namespace
 from tests.formats import vectors
+from tests.support.file_modes import check_private_folder
 from tests.support.suite import VectorStoreSuite
 
 pytestmark = pytest.mark.server("lance")
@@ -86,3 +87,7 @@ def test_a_bad_url_or_folder_is_a_config_error(tmp_path):
     store = open_vector_store(f"lance:///{tmp_path}/file")
     with store, pytest.raises(ConfigError, match="cannot use the folder"):
         store.create_namespace("n", 2)
+
+
+def test_a_new_folder_is_its_owners_alone(tmp_path):
+    check_private_folder("lance", tmp_path)

@@ -10,6 +10,7 @@ from omstore import ConfigError, Memory, UnavailableError, open_store
 from omstore.plugin import Commit, Keys, Kind, Partition, Span
 from omstore_libsql.driver import open_driver
 from omstore_libsql.remote import RemoteDriver
+from tests.support.file_modes import check_private_database
 from tests.support.suite import QUIET, RecordStoreSuite, check_failing_connections, scratch_memory
 
 on_libsql, on_turso = pytest.mark.server("libsql"), pytest.mark.server("turso")
@@ -199,3 +200,16 @@ def test_a_wrong_or_read_only_token_is_a_config_error(status, body):
 @pytest.mark.timeout(20)
 def test_a_connection_that_fails_is_a_typed_error():
     check_failing_connections(open_driver, "turso")
+
+
+@on_libsql
+def test_a_new_file_is_its_owners_alone(tmp_path):
+    check_private_database("libsql", tmp_path)
+
+
+@on_libsql
+def test_two_engines_cannot_have_one_file_open_in_a_process(tmp_path):
+    path = tmp_path / "m.db"
+    with Memory(path), Memory(path), pytest.raises(ConfigError, match="another copy of SQLite"):
+        Memory(f"libsql:///{path}")
+    Memory(f"libsql:///{path}").close()

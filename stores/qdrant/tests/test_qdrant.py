@@ -4,6 +4,7 @@ from qdrant_client import QdrantClient
 from omstore import ConfigError, NotFoundError, Vector, open_vector_store
 from omstore_qdrant.driver import QdrantDriver
 from omstore_qdrant.urls import parse
+from tests.support.file_modes import check_private_folder
 from tests.support.suite import VectorStoreSuite, check_failing_connections
 
 pytestmark = pytest.mark.server("qdrant")
@@ -60,3 +61,7 @@ def test_the_key_of_the_environment_goes_only_to_the_cloud(monkeypatch):
     for url in ("qdrant://", "qdrant:///", "qdrant://./folder", "qdrant://h?tsl=true"):
         with pytest.raises(ConfigError, match="looks like"):
             parse(url)
+
+
+def test_a_new_folder_is_its_owners_alone(tmp_path):
+    check_private_folder("qdrant", tmp_path)

@@ -72,7 +72,7 @@ def _embedded(folder: Path, cleanup: ExitStack) -> Client:
         raise ConfigError(f"Chroma was opened before this process forked. {remedy}")
     lock = filelock.FileLock(folder / "omstore.lock", thread_local=False, is_singleton=True)
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         lock.acquire(timeout=0)
     except filelock.Timeout:
         raise ConfigError(f"Another process has {folder} open. {remedy}") from None

@@ -92,7 +92,7 @@ class LanceDriver(VectorDriver):
             if self._database is None:
                 assert self._folder
                 try:
-                    self._folder.mkdir(parents=True, exist_ok=True)
+                    self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
                 except OSError as error:
                     problem = f"Lance cannot use the folder {self._folder}: {error.strerror}."
                     raise ConfigError(problem) from None

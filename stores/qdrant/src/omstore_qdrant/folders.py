@@ -49,6 +49,7 @@ class Folder:
 
     def _open(self) -> QdrantClient:
         try:
+            self._path.mkdir(mode=0o700, parents=True, exist_ok=True)
             return QdrantClient(path=str(self._path), force_disable_check_same_thread=True)
         except OSError as error:
             raise ConfigError(f"Qdrant cannot use {self._path}: {error.strerror}.") from None

@@ -7,6 +7,7 @@ import typer
 from omstore.cli.output import warn
 from omstore.drivers.registry import Command, load, plugin_hooks
 from omstore.errors import ConfigError
+from omstore.process.installing import plugin_hint
 
 # Which extra to suggest for a command that no installed plugin offers.
 _OUR_PLUGINS = {"mcp": "mcp", "serve": "grpc", "ui": "web"}
@@ -46,8 +47,7 @@ def _running(command: Command) -> Callable[[typer.Context], None]:
 
 def _missing(extra: str) -> Callable[[typer.Context], None]:
     def run(context: typer.Context) -> None:
-        raise ConfigError(
-            f'This command needs the package omstore-{extra}: pip install "omstore[{extra}]"'
-        )
+        hint = plugin_hint(f"packages/{extra}")
+        raise ConfigError(f"This command needs the package omstore-{extra}. {hint}")
 
     return run

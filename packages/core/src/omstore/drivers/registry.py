@@ -12,6 +12,7 @@ from typing import Any
 import pluggy
 
 from omstore.errors import ConfigError
+from omstore.process.installing import plugin_hint
 
 API_VERSION = 1
 
@@ -187,14 +188,11 @@ def find_backend(scheme: str) -> Backend:
             f"The plugin {package} is broken ({known.broken[package]}). Reinstall it."
         )
     if ours:
-        raise ConfigError(
-            f"The store {scheme!r} needs a plugin. Install the package {package}: "
-            f'pip install "omstore[{ours[0]}]"'
-        )
+        hint = plugin_hint(f"stores/{ours[0]}")
+        raise ConfigError(f"The store {scheme!r} needs the plugin {package}. {hint}")
     names = ", ".join(sorted(backend.name for backend, _ in known.backends))
     raise ConfigError(
-        f"No plugin offers the store {scheme!r}. Install one that does (by convention the "
-        f"package {package}), or use one of: {names}."
+        f"No plugin offers the store {scheme!r}. Install one that does, or use one of: {names}."
     )
 
 

@@ -13,6 +13,7 @@ from omstore.llm.metering import Meter
 from omstore.llm.providers import SdkClient, sendable
 from omstore.models.calls import Usage
 from omstore.process.forks import after_fork
+from omstore.process.installing import extra_hint
 from omstore.text.redaction import Redact
 from omstore.text.tokens import count_tokens, first_tokens
 from omstore.values.vectors import check_vector
@@ -55,7 +56,7 @@ class LocalEmbedder:
 
     def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
         if not all(map(util.find_spec, ("onnxruntime", "tokenizers", "huggingface_hub"))):
-            raise ConfigError("The local embedder needs more packages: install omstore[local].")
+            raise ConfigError(f"The local embedder needs ONNX Runtime. {extra_hint('local')}")
         self._folder = None if folder is None else Path(folder)
         self._reset()
         after_fork(self._reset)

@@ -21,6 +21,7 @@ from omstore.llm.providers import (
 )
 from omstore.models.calls import ModelCall, ModelReply, ModelRequest, Purpose, Usage
 from omstore.process.awaiting import Awaiter
+from omstore.process.installing import plugin_hint
 from omstore.process.metrics import MODEL_TOKENS
 from omstore.process.tracing import span
 from omstore.text.tokens import count_tokens
@@ -148,7 +149,8 @@ def _from_name(model: str) -> ModelFunction:
         return function
     raise ConfigError(
         'model must be "openai:NAME", "anthropic:NAME", "PREFIX:NAME" of a plugin, a function or '
-        "None. The package omstore-pydantic-ai adds every provider of Pydantic AI."
+        "None. The plugin omstore-pydantic-ai adds every provider of Pydantic AI. "
+        + plugin_hint("packages/pydantic-ai")
     )
 
 

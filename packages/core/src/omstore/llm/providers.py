@@ -8,6 +8,7 @@ from typing import Any
 from omstore.errors import ConfigError, ModelError
 from omstore.models.calls import ModelReply, ModelRequest, Usage
 from omstore.process.forks import after_fork
+from omstore.process.installing import extra_hint
 from omstore.values.checks import check_count
 from omstore.values.codec import SURROGATE
 
@@ -49,9 +50,7 @@ class SdkClient:
         max_retries: int,
     ) -> None:
         if client is None and util.find_spec(package) is None:
-            raise ConfigError(
-                f"This model needs the {package} package: install omstore[{package}]."
-            )
+            raise ConfigError(f"This model needs the {package} package. {extra_hint(package)}")
         self._package, self._class_name = package, class_name
         self._given = client
         self._settings = {

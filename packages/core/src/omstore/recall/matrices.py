@@ -9,6 +9,7 @@ from omstore.db.resource_status import ResourceTransaction
 from omstore.drivers.interface import Partition
 from omstore.errors import ConfigError
 from omstore.process.cache import Cache
+from omstore.process.installing import extra_hint
 from omstore.records import vectors
 from omstore.records.streams import Stream
 
@@ -19,7 +20,7 @@ _BLOCK = 4096
 
 def require_numpy() -> None:
     if util.find_spec("numpy") is None:
-        raise ConfigError("Vector search needs NumPy: install omstore[vectors].")
+        raise ConfigError(f"Vector search needs NumPy. {extra_hint('vectors')}")
 
 
 def to_matrix(packed: Iterable[str], dimensions: int) -> Any:

@@ -52,19 +52,20 @@ def import_history(
             users and `by_user` is not set. Nothing is written then.
     """
     writer = Writer(memory._tenant if memory else None, resource_id)
+    scope = memory.options.scope if memory else "resource"
     if not isinstance(source, str | os.PathLike):
         raise InvalidInputError(f"source must be a path or a URL, not {type(source).__name__}.")
     if scheme_of(str(source)) in ("postgres", "postgresql"):
         with mastra_tables.postgres_tables(str(source)) as tables:
-            MastraImport(tables, writer).run()
+            MastraImport(tables, writer, scope).run()
     else:
-        _import_path(Path(source), writer, Users(by_user), on_progress, parallel)
+        _import_path(Path(source), writer, Users(by_user), scope, on_progress, parallel)
     writer.finish()
     return writer.report()
 
 
 def _import_path(
-    path: Path, writer: Writer, users: Users, on_progress: Progress, parallel: bool
+    path: Path, writer: Writer, users: Users, scope: str, on_progress: Progress, parallel: bool
 ) -> None:
     with ExitStack() as stack:
         try:
@@ -77,7 +78,7 @@ def _import_path(
             raise InvalidInputError(f"Cannot read {path}: {error}") from None
         if start.startswith(SQLITE_START):
             return MastraImport(
-                stack.enter_context(mastra_tables.libsql_tables(path)), writer
+                stack.enter_context(mastra_tables.libsql_tables(path)), writer, scope
             ).run()
         if b"PostgreSQL database dump" in start:
             raise InvalidInputError(

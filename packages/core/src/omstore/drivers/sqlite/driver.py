@@ -11,6 +11,7 @@ from omstore.drivers.interface import Append, Appended, Finding, Partition
 from omstore.drivers.sql.sqlite import SqliteFamily
 from omstore.drivers.sql.transactional import Session
 from omstore.drivers.sqlite.appending import Appender
+from omstore.drivers.sqlite.files import Claim, create_if_missing
 from omstore.drivers.sqlite.pool import Pool, this_thread
 from omstore.errors import ConfigError, OmstoreError, UnavailableError
 
@@ -36,6 +37,7 @@ class SqliteDriver(SqliteFamily):
 
     def __init__(self, url: str) -> None:
         self._path = _path_of(url)
+        self._claim = Claim(self._path, engine=type(self).open)
         self._appender = Appender()
         self._pool = Pool(self._connect)
         # SQLite makes a blocked writer sleep and poll. Threads can queue instead.
@@ -52,6 +54,7 @@ class SqliteDriver(SqliteFamily):
         self._appender.equip(connection)
 
     def _connect(self) -> sqlite3.Connection:
+        create_if_missing(self._path)
         connection = self.open(self._path)
         try:
             for pragma in ("synchronous = FULL", "fullfsync = ON", "secure_delete = ON"):
@@ -121,6 +124,7 @@ class SqliteDriver(SqliteFamily):
 
     def close(self) -> None:
         self._pool.close()
+        self._claim.release()
 
 
 def _path_of(url: str) -> Path:

@@ -33,8 +33,9 @@ Covers = Callable[[str, str, datetime | None], bool]
 
 
 class MastraImport:
-    def __init__(self, tables: Tables, writer: Writer) -> None:
-        self._tables, self._writer = tables, writer
+    def __init__(self, tables: Tables, writer: Writer, scope: str) -> None:
+        """`scope` is that of the memory. The Observer reads what has no notes in that scope."""
+        self._tables, self._writer, self._scope = tables, writer, scope
         self._threads: dict[str, Conversation] = {}
         self._observed_until: dict[str, datetime] = {}
         self._coverage: dict[tuple[str, str | None], Covers] = {}
@@ -89,7 +90,7 @@ class MastraImport:
         if (thread := self._threads.get(a_text(row.get("thread_id"), "thread_id"))) is None:
             raise InvalidInputError("Its thread is missing, or could not be imported.")
         owner, thread_id = str(thread.resource_id), str(thread.id)
-        covers = self._coverage.get((owner, None)) or self._coverage.get((owner, thread_id))
+        covers = self._coverage.get((owner, thread_id if self._scope == "thread" else None))
         messages = [
             (position, {**it, OBSERVED: covers and covers(thread_id, it["id"], it["created_at"])})
             for it in _messages(row)

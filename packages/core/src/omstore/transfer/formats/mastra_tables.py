@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
 from omstore.errors import ConfigError, InvalidInputError, UnavailableError
+from omstore.process.installing import plugin_hint
 from omstore.transfer.formats.sqlite_jsonb import read_jsonb
 from omstore.values.codec import Json
 from omstore.values.secrets import redact
@@ -65,7 +66,8 @@ def postgres_tables(url: str) -> Iterator[Tables]:
     try:
         psycopg = import_module("psycopg")
     except ImportError:
-        raise ConfigError("To import from PostgreSQL, install omstore-postgres.") from None
+        hint = plugin_hint("stores/postgres")
+        raise ConfigError(f"Importing from PostgreSQL needs omstore-postgres. {hint}") from None
     address, _, query_string = url.partition("?")
     settings = {"connect_timeout": "10", **dict(parse_qsl(query_string))}
     schema = settings.pop("schema", None)

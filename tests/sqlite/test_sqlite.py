@@ -13,6 +13,7 @@ import pytest
 
 from omstore import ConfigError, Memory, Options, UnsupportedError, open_store
 from omstore.drivers.sqlite.driver import SqliteDriver
+from tests.support.file_modes import check_private_database
 from tests.support.scripted import FactModel
 from tests.support.suite import check_first_migration, check_native_append
 
@@ -180,3 +181,7 @@ def test_ctrl_c_reaches_the_caller_and_blocks_no_later_write_or_fork(tmp_path, u
 
 def test_the_first_migration_is_as_released(tmp_path):
     check_first_migration(SqliteDriver(str(tmp_path / "memory.db")), "sqlite")
+
+
+def test_a_new_file_is_its_owners_alone(tmp_path):
+    check_private_database("sqlite", tmp_path)
