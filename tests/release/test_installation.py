@@ -22,15 +22,15 @@ def run(tmp_path):
 def test_each_way_to_install_gives_a_working_demo(run, tmp_path, source):
     if source == "git" and not (ROOT / ".git").exists():
         pytest.skip("this is no git checkout")
-    location = ROOT.as_uri() if source == "folder" else f"git+{ROOT.as_uri()}"
+    location = ROOT.as_uri() if source == "folder" else f"git+file://localhost{ROOT}"
     run("pip", "install", "--no-compile", f"omstore-workspace[postgres] @ {location}")
     assert "omstore-postgres" in run("omstore", "stores")
-    prompt = run("omstore", "demo").partition("The prompt of a new thread")[2]
-    assert "Lyon" in prompt and "Where should I eat tonight?" in prompt
     script = "import omstore\ntry: omstore.Memory('upstash://')\nexcept Exception as e: print(e)"
     program, *arguments = shlex.split(run("python", "-c", script).partition("with: ")[2])
     run(program, *arguments)
     assert "omstore-upstash" in run("omstore", "stores")
+    prompt = run("omstore", "demo").partition("The prompt of a new thread")[2]
+    assert "Lyon" in prompt and "Where should I eat tonight?" in prompt
 
 
 def test_the_plugins_in_the_docs_are_discovered_selected_and_certified(run, tmp_path):
