@@ -62,23 +62,21 @@ class CacheShare:
 
 
 class Replay:
-    """Measures and checks the requests of one conversation, in each form with `cache=True`."""
+    """Measures and checks the requests of one conversation, in each form."""
 
     def __init__(self) -> None:
         self.shares = {form: CacheShare() for form in FORMS}
-        self.default_layout = CacheShare()
         self.requests = self.without_request = self.without_evidence = 0
 
     def add(self, context: Context, question: str) -> None:
         self.requests += 1
-        self.default_layout.add(context.to_openai())
         evidence = [
             escape_tags(context.observations),
             *re.findall("<recalled>.*", context.memory_text, re.DOTALL),
         ]
         lacks_request = lacks_evidence = False
         for form, check in FORMS.items():
-            request = getattr(context, f"to_{form}")(cache=True)
+            request = getattr(context, f"to_{form}")()
             check(request)
             self.shares[form].add(request)
             sent = "".join(self.shares[form].previous)
@@ -92,7 +90,7 @@ class Replay:
     def __str__(self) -> str:
         shares = ", ".join(f"{form} {it.share:.1%}" for form, it in self.shares.items())
         return (
-            f"{shares} (without cache=True {self.default_layout.share:.1%}); "
+            f"{shares}; "
             f"{self.requests} valid requests of {self.shares['openai'].sent // self.requests:,} "
             f"characters, {self.without_request} without the user's request, "
             f"{self.without_evidence} without a note or passage"
@@ -130,7 +128,7 @@ def _with_ends_of_results(messages: Iterable[Json]) -> Iterator[tuple[Json, bool
 
 
 def replay_busy_user(messages: list[Json], elsewhere: list[Json]) -> Replay:
-    """With `query=`, a second thread that is as active, and working memory that changes."""
+    """With a second thread that is as active, and working memory that changes."""
     replay, other_messages = Replay(), iter(elsewhere)
     with _memory() as memory:
         chat = memory.thread("main", resource_id="user")
@@ -145,7 +143,7 @@ def replay_busy_user(messages: list[Json], elsewhere: list[Json]) -> Replay:
                 memory.working.set("user", document)
             chat.extend([message])
             memory.run_pending()
-            replay.add(chat.context(system=SYSTEM, query=message["content"]), message["content"])
+            replay.add(chat.context(system=SYSTEM), message["content"])
     return replay
 
 

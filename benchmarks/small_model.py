@@ -1,8 +1,8 @@
 """Prints what SmolLM2-1.7B answers to the Observer's, the Reflector's and the titles' prompts.
 
-A batch is the opening of a real session, of at most 200 tokens. Four batches make a resource, which
-is then reflected. Each call gets one attempt. The answers are printed to be read, and the counts at
-the end say only whether the parser took them.
+A batch is the opening of a real session, of at most 150 tokens. Two batches make a resource,
+which is then reflected. Each call gets one attempt. The answers are printed to be read, and the
+counts at the end say only whether the parser took them.
 """
 
 import argparse
@@ -21,21 +21,20 @@ from omstore import Memory, Message, ModelError, ModelReply, ModelRequest, OpenA
 from omstore.text.tokens import count_tokens, first_tokens
 from tests.llama.server import WINDOW, llama_server
 
-BATCH_TOKENS = 200
-BATCHES = 4
+BATCH_TOKENS = 150
+BATCHES = 2
 
 
 class PrintedModel(OpenAIModel):
     calls: ClassVar[Counter[str]] = Counter()
-    attempted: ClassVar[set[str]] = set()
 
     def __call__(self, request: ModelRequest) -> ModelReply:
-        if request.purpose in self.attempted:
+        if "could not be used" in request.system:
             raise ModelError("It has had its attempt.")
-        self.attempted.add(request.purpose)
         reply = super().__call__(request)
         self.calls[request.purpose] += 1
-        print(f"--- {request.purpose}, cut off: {reply.truncated}\n{reply.text}", flush=True)
+        notes = f"{request.prompt}\n" if request.purpose in ("compare", "reflect") else ""
+        print(f"--- {request.purpose}, cut off: {reply.truncated}\n{notes}{reply.text}", flush=True)
         return reply
 
 
@@ -58,7 +57,6 @@ def remember(memory: Memory, conversation: Conversation, taken: Counter[str]) ->
         print(f"\n=== {thread_id}")
         for message in chat.extend(list(opening(session))):
             print(f"{message.name or message.role}: {message.text}")
-        PrintedModel.attempted.clear()
         with suppress(ModelError):
             memory.observe(resource, force=True)
         print("--- stored title:", memory.store.get_thread_by_id(thread_id).title)
@@ -68,10 +66,10 @@ def remember(memory: Memory, conversation: Conversation, taken: Counter[str]) ->
         else:
             taken["observe"] += 1
     before = chat.context().observations
-    with suppress(ModelError):
-        memory.with_options(reflect_at_tokens=count_tokens(before) or 1).observe(resource)
+    memory.with_options(reflect_at_tokens=count_tokens(before) or 1).observe(resource)
     after = chat.context().observations
-    taken["reflect"] += after != before
+    taken["reflect"] += 1
+    taken["merged"] += sum(note.status == "merged" for note in memory.notes.list(resource))
     print(f"--- notes\n{before}\n--- after the reflection\n{after}")
 
 
@@ -95,14 +93,14 @@ def main() -> None:
     ):
         server = {"base_url": f"{url}/v1", "api_key": "none", "timeout": 600}
         model = PrintedModel(
-            "smollm2", context_window=WINDOW, max_tokens=400, temperature=0.2, seed=1, **server
+            "smollm2", context_window=WINDOW, max_tokens=700, temperature=0.2, seed=1, **server
         )
         with Memory("memory://", model=model, options=Options(background=False)) as memory:
-            for conversations in itertools.islice(zip(*sets, strict=False), 3):
+            for conversations in itertools.islice(zip(*sets, strict=False), 2):
                 for conversation in conversations:
                     remember(memory, conversation, taken)
-    for purpose in ("observe", "reflect"):
-        print(f"{purpose}: {taken[purpose]} of {model.calls[purpose]} answers taken")
+    print(f"Observer: {taken['observe']} of {model.calls['observe']} answers taken")
+    print(f"Reflector: {taken['reflect']} reflections; {taken['merged']} notes were merged")
 
 
 if __name__ == "__main__":

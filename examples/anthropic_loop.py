@@ -18,7 +18,7 @@ def answer(client: Anthropic, memory: Memory, thread_id: str, user: str, text: s
             model=MODEL,
             max_tokens=1000,
             tools=[tool.to_anthropic() for tool in tools.values()],
-            **chat.context(system="Be brief.", max_tokens=8000).to_anthropic(cache=True),
+            **chat.context(system="Be brief.", max_tokens=8000).to_anthropic(),
         )
         results = []
         for call in (block for block in reply.content if block.type == "tool_use"):

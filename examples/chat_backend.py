@@ -45,7 +45,7 @@ class Account:
     def send(self, chat_id: str, text: str) -> Message:
         chat = self._chat(chat_id)
         chat.add("user", text)
-        prompt = chat.context(query=text).to_openai(cache=True)
+        prompt = chat.context().to_openai()
         return chat.add("assistant", answer(prompt))
 
     def scroll_back(self, chat_id: str, before_id: str | None = None) -> list[Message]:

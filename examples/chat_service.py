@@ -98,7 +98,7 @@ async def reply(model: AsyncOpenAI, chat: AsyncChat, tools: dict[str, Tool]) -> 
         text, calls = "", {}
         async with await model.chat.completions.create(
             model=MODEL,
-            messages=context.to_openai(cache=True),
+            messages=context.to_openai(),
             tools=[tool.to_openai() for tool in tools.values()],
             stream=True,
         ) as stream:

@@ -16,7 +16,7 @@ def answer(client: OpenAI, memory: Memory, thread_id: str, user: str, text: str)
     for _ in range(MAX_STEPS):
         completion = client.chat.completions.create(
             model=MODEL,
-            messages=chat.context(system="Be brief.", max_tokens=8000).to_openai(cache=True),
+            messages=chat.context(system="Be brief.", max_tokens=8000).to_openai(),
             tools=[tool.to_openai() for tool in tools.values()],
         )
         reply = completion.choices[0].message

@@ -27,16 +27,16 @@ def test_the_file_applies_under_the_variable_and_an_argument_wins(config):
     config.write_text(FILE)
     with Memory(options=Options(last_messages=7)) as memory:
         assert memory.options == Options(scope="thread", recall_top_k=3, last_messages=7)
-        assert memory._runtime.writer.costs_tokens
+        assert memory._runtime.writer.editor
     with Memory("memory://") as memory:
-        assert (memory.options.scope, memory._runtime.writer.costs_tokens) == ("resource", False)
+        assert (memory.options.scope, memory._runtime.writer.editor) == ("resource", None)
 
 
 def test_the_command_agrees_with_the_application(config):
     config.write_text(FILE)
     with open_memory(None, "default", may_create=True, model=None) as memory:
         assert (memory.options.scope, memory.options.background) == ("thread", False)
-        assert memory._runtime.writer.costs_tokens
+        assert memory._runtime.writer.editor
 
 
 @pytest.mark.parametrize(

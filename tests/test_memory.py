@@ -22,8 +22,8 @@ from omstore import (
     Options,
     UnavailableError,
 )
-from omstore.records.message_query import MessageQuery
-from omstore.records.messages import message_id_key
+from omstore.records.conversations.message_query import MessageQuery
+from omstore.records.conversations.messages import message_id_key
 from omstore.values.names import digest
 
 
@@ -163,8 +163,10 @@ class TestConfiguration:
         with pytest.raises(ConfigError, match=r"omstore\.toml"):
             Memory()
 
-    def test_an_unknown_scheme_names_a_package_and_no_password(self):
-        with pytest.raises(ConfigError, match="omstore-oracle") as raised:
+    def test_an_unknown_scheme_names_the_others_and_no_password(self):
+        with pytest.raises(
+            ConfigError, match=r"No plugin offers the store .oracle.*sqlite"
+        ) as raised:
             Memory("oracle://user:hunter2@localhost/db")
         assert "hunter2" not in str(raised.value)
 

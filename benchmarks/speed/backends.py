@@ -30,7 +30,7 @@ def measure() -> Iterator[tuple[str, dict[str, float]]]:
 
 def _measure(url: str) -> dict[str, float]:
     options = Options(background=False, generate_title=False)
-    with Memory(url, tenant="speed", options=options, model=lambda _: TEXTS[0]) as memory:
+    with Memory(url, tenant="speed", options=options, model=lambda _: f"- {TEXTS[0]}") as memory:
         store, chat = memory.store, memory.thread("large", resource_id="ada")
         fill(chat, LARGE_THREAD)
         versions = [store.initialize_observational_memory("bob").version]

@@ -1,6 +1,7 @@
 """What each operation costs with a long history, as a multiple of its cost with a short one."""
 
 from contextlib import ExitStack
+from functools import partial
 from itertools import islice
 
 from benchmarks.speed.rivals import OPERATIONS, contender_on
@@ -27,7 +28,7 @@ def measure(short: str, long: str, messages: int, rounds: int) -> dict[str, floa
             memory.observe("ada", force=True)
             fill(chat, PENDING)
             contender = contender_on(memory)
-            actions[size] = {"context()": chat.context} | {
+            actions[size] = {"context()": partial(chat.context, query="")} | {
                 title: getattr(contender, name) for name, title in reversed(OPERATIONS.items())
             }
         ratios = {}
@@ -39,4 +40,7 @@ def measure(short: str, long: str, messages: int, rounds: int) -> dict[str, floa
 
 
 def _model(request: ModelRequest) -> str:
-    return "\n".join(islice(TEXTS, 50)) if "Take note." in request.prompt else "NONE"
+    if request.purpose != "observe":
+        return '{"pairs": [], "merge": []}'
+    notes = (f"- {text}" for text in islice(TEXTS, 50))
+    return "\n".join(notes) if "Take note." in request.prompt else "NONE"

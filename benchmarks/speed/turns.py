@@ -66,7 +66,7 @@ def omstore(url: str, stack: ExitStack) -> Start:
 
         def turn() -> list[Any]:
             chat.add("user", QUESTION["content"])
-            prompt = chat.context().to_openai()
+            prompt = chat.context(query="").to_openai()
             chat.add("assistant", ANSWER["content"])
             return prompt
 
@@ -108,7 +108,10 @@ def _context(url: str, stack: ExitStack, rounds: int) -> dict[str, float]:
     chat = memory.thread("context", resource_id="context")
     raw("context", _history(500))
     chat.extend(_history(500))
-    actions = {FLOOR: lambda: raw.read("context"), "omstore": lambda: chat.context().to_openai()}
+    actions = {
+        FLOOR: lambda: raw.read("context"),
+        "omstore": lambda: chat.context(query="").to_openai(),
+    }
     assert actions["omstore"]() == actions[FLOOR]()
     return medians(actions, rounds=rounds)
 

@@ -24,7 +24,7 @@ def load(memory, tmp_path):
 
 def test_an_export_imports_back_whole_and_works(source, memory, load, open_memory):
     records = list(source.export())
-    assert len({record["type"] for record in records}) == 21  # Every type that there is.
+    assert len({record["type"] for record in records}) == 23  # Every type that there is.
     assert (load(records).problems, load(records).added) == ([], {})
     assert json.dumps(list(memory.export())) == json.dumps(records)
     restored = open_memory(memory.store, embedder=Compass())
@@ -129,7 +129,6 @@ def test_what_was_written_during_an_export_is_not_overwritten_after_its_import(
 
 def test_a_note_from_a_day_that_never_was_is_reported(source, memory, load):
     records = list(source.export())
-    sheet = next(it for it in records if it["type"] == "notes" and it["data"]["notes"])
-    sheet["data"]["notes"][0]["date"] = "2024-02-31"
+    next(it for it in records if it["type"] == "note")["data"]["date"] = "2024-02-31"
     (problem,) = load(records).problems
     assert "date" in problem.cause

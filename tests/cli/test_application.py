@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 
 from omstore import Memory, Options
-from omstore.records import due_rule
+from omstore.records.due import due_rule
 from tests.support import application
 
 FLAGS = ("--url=m.db", "--tenant=acme")

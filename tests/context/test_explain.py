@@ -15,7 +15,7 @@ def test_it_names_each_note_that_does_not_fit(open_memory):
     lines = [line[2:] for line in context.observations.splitlines() if not line.startswith("#")]
     assert [note.text for note in notes if note.status == "shown"] == lines
     assert 0 < len(lines) < len(notes) == 129
-    assert f"{129 - len(lines)} of 129 notes do not fit" in str(explanation)
+    assert f"{129 - len(lines)} of 129 notes are left out" in str(explanation)
 
 
 def test_it_gives_hits_their_source_and_score_and_the_sections_add_up(open_memory):

@@ -4,7 +4,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from omstore import Memory, Options
-from omstore.context import message_cache
 from omstore.plugin import Kind
 
 QUIET = Options(background=False, generate_title=False, last_messages=2)
@@ -61,7 +60,7 @@ def test_a_warm_context_is_the_cold_one_whatever_another_process_did(steps):
             act(writer, step, size)
             chat, limit = memory.thread("t", resource_id="ada"), size * 40
             warm = chat.context(max_tokens=limit)
-            message_cache._threads.discard(lambda _: True)
+            memory._tenant.connection.cache.discard(lambda _: True)
             assert warm == chat.context(max_tokens=limit)
 
 

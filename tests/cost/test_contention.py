@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from omstore.db import turns
+from omstore.db import fairness
 from omstore.db.resource_status import WAITING
 from omstore.plugin import Kind
 
@@ -55,7 +55,7 @@ def test_writers_do_not_conflict_over_expired_keys(open_memory, driver):
 
 
 def test_a_writer_that_keeps_losing_makes_the_winner_pause(open_memory, driver, monkeypatch):
-    monkeypatch.setattr(turns, "_SLOW_READ", 0)
+    monkeypatch.setattr(fairness, "_SLOW_READ", 0)
     memory, requests = open_memory(driver), []
     winner, loser = (memory.thread(name, resource_id="ada") for name in ("winner", "loser"))
     winner.add("user", "first")

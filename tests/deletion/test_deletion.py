@@ -13,7 +13,7 @@ def test_deletion_keeps_what_the_caller_wrote(open_memory):
     add_facts(memory, range(5))
     memory.observe("ada", force=True)
     memory.store.delete_thread("t")
-    assert record(memory).active_observations == "factmine"
+    assert [note.text for note in memory.notes.list("ada")] == ["factmine"]
 
 
 def test_clearing_makes_the_messages_pending_again(open_memory):

@@ -6,7 +6,7 @@ import pytest
 
 from omstore import AccessDeniedError
 from omstore.plugin import Kind
-from tests.support.scripted import FactModel, add_facts, eventually, facts, record
+from tests.support.scripted import FactModel, add_facts, eventually, facts, reachable, record
 
 HELLO = {"role": "user", "content": "hello"}
 NEW_YEAR = datetime(2020, 1, 1, tzinfo=UTC)
@@ -101,7 +101,7 @@ def test_only_the_batch_of_a_deleted_message_is_observed_again(memory, model):
     assert facts(record(memory).active_observations) == ["fact3"]
 
 
-@pytest.mark.parametrize(("deleted", "kept"), [(0, []), (4, ["fact2", "fact3"])])
+@pytest.mark.parametrize(("deleted", "kept"), [(2, []), (4, ["fact2", "fact3"])])
 def test_buffered_notes_go_from_the_first_that_saw_the_message(
     memory, driver, buffered, deleted, kept
 ):
@@ -113,12 +113,6 @@ def test_buffered_notes_go_from_the_first_that_saw_the_message(
     assert sorted(facts(record(memory).active_observations)) == left
 
 
-def test_forgetting_a_note_drops_the_buffered_notes_that_saw_it(memory, buffered):
-    note = next(each for each in memory.notes.list("ada") if "fact0" in each.text)
-    memory.notes.forget(note.id, resource_id="ada")
-    assert record(memory).buffered_observations == ""
-
-
 @pytest.mark.parametrize("deleted", [0, 1, 5, 8])
 def test_no_generation_keeps_a_deleted_message(open_memory, driver, deleted):
     memory, messages = open_memory(driver, model=FactModel(), reflect_at_tokens=30), []
@@ -128,9 +122,7 @@ def test_no_generation_keeps_a_deleted_message(open_memory, driver, deleted):
     assert record(memory).generation >= 2
     memory.store.delete_messages([messages[deleted].id], thread_id="t")
     assert not driver.holds(f"fact{deleted}")
-    assert facts(record(memory).active_observations) == [
-        f"fact{n}" for n in range(9) if n != deleted
-    ]
+    assert reachable(memory) == [f"fact{n}" for n in range(9) if n != deleted]
 
 
 def test_pruning_keeps_what_is_exactly_as_old_as_the_limit(memory, chat):

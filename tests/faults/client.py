@@ -24,11 +24,10 @@ _FACT = re.compile(r"fact_\w+")
 
 
 def model(request):
-    """Notes each fact that it is shown, and keeps the last third in a reflection."""
-    if request.purpose == "reflect":
-        facts = _FACT.findall(request.prompt)
-        return " ".join(facts[len(facts) * 2 // 3 :])
-    return "\n".join(_FACT.findall(request.prompt.partition("<conversation>")[2]))
+    """Notes each fact that it is shown, and leaves making room to the engine."""
+    if request.purpose != "observe":
+        return '{"pairs": [], "merge": []}'
+    return "\n".join(f"- {fact}" for fact in _FACT.findall(request.prompt))
 
 
 def facts_of(write, kind):

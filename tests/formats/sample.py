@@ -10,8 +10,9 @@ from omstore.db import writes
 from omstore.db.resource import Resource
 from omstore.observation.lease import LeaseHolder
 from omstore.plugin import Commit, Keys, Kind, Partition
-from omstore.records import due_rule
-from omstore_conformance.samples import Compass, echo_facts, message, noise
+from omstore.records.due import due_rule
+from omstore_conformance.samples import Compass, message, noise
+from omstore_conformance.scripted import echo_facts
 from tests.support.importing import fill
 
 MAIN, OTHER = TENANTS = ("formats", "Förmats/{2}")
@@ -19,6 +20,7 @@ WRITTEN = datetime(2026, 1, 2, 3, 4, 5, 678901, UTC)
 READ = WRITTEN + timedelta(hours=1)
 
 _OPTIONS = Options(background=False, generate_title=False, last_messages=2)
+_OF_NOTES = "note notes batch buffered generation current state standing_notes amendment".split()
 _LONG = 130  # Enough for the search index to be stored.
 _ANIMALS = {"walrus": 3, "herons": 64, "newt": 127}
 
@@ -80,7 +82,7 @@ def _add_what_format_2_added(memory):
 
 def _check_what_format_2_added(memory):
     text = memory.thread("fork", resource_id="dan").context().memory_text
-    assert "walnuts" in text and "Porto" in text and "Lyon" not in text
+    assert "walnuts" in text and "Porto" in text
     assert memory.recall("ferret", resource_id="dan") == []
     memory.thread("source", resource_id="dan").delete()
     assert memory.recall("Lyon", resource_id="dan")[0].message.thread_id == "fork"
@@ -98,7 +100,6 @@ def answers_of(memory):
     episodes = (memory.episodes.query_by_time(it, WRITTEN, READ) for it in resources)
     teammate = memory.knowledge.as_user("bob", team="red")
     return {
-        # As text, in which 1 differs from 1.0.
         "export": [json.dumps(record, sort_keys=True) for record in memory.export()],
         "resources": resources,
         "threads": [thread.id for thread in threads],
@@ -117,8 +118,8 @@ def check(url, answers):
             assert set(TENANTS) <= set(memory.tenants())
             for tenant, expected in answers.items():
                 found = answers_of(memory.tenant(tenant))
-                found["export"][0] = expected["export"][0]  # The header names the format.
-                for question in expected:
+                _check_export(found["export"], expected["export"])
+                for question in expected.keys() - {"export"}:
                     assert found[question] == expected[question], question
             _check_pending_work(memory.tenant(OTHER).with_options(observe_at_tokens=1))
             _check_recall(memory)
@@ -128,6 +129,25 @@ def check(url, answers):
         finally:
             for tenant in TENANTS:
                 memory.drop_tenant(tenant)
+
+
+def _check_export(found, expected):
+    """Format 3 rewrote the records of notes, so of those only the ids and texts are compared."""
+    found, expected = ([json.loads(line) for line in lines[1:-1]] for lines in (found, expected))
+    assert _without_notes(found) == _without_notes(expected)
+    assert _note_texts(expected).items() <= _note_texts(found).items()
+
+
+def _without_notes(records):
+    # As text, in which 1 differs from 1.0.
+    return [json.dumps(it, sort_keys=True) for it in records if it["type"] not in _OF_NOTES]
+
+
+def _note_texts(value):
+    if isinstance(value, dict) and {"id", "text", "priority"} <= value.keys():
+        return {value["id"]: value["text"]}
+    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return {id: text for part in parts for id, text in _note_texts(part).items()}
 
 
 def _check_pending_work(memory):

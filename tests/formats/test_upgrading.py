@@ -29,7 +29,7 @@ def upgrade(path, commits_to_live=None, barrier=None):
 
     if barrier:
         barrier.wait()
-    options = Options(background=False, generate_title=False)
+    options = Options(background=False, generate_title=False, observe_after_idle=None)
     arguments = {"tenant": sample.MAIN, "options": options, "clock": lambda: sample.READ}
     with Memory(lambda: Mortal(path), **arguments) as memory:
         assert memory.recall("walrus", resource_id="cleo")

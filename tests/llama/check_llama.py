@@ -5,9 +5,6 @@ import pytest
 from omstore import ModelError, OpenAIModel
 from tests.llama.server import llama_server
 
-# A model this small does not keep to the form unless the server makes it.
-FORM = r'root ::= "<notes>\n[high] User " [a-zA-Z ]{10,60} ". [m1]\n</notes>"'
-
 
 @pytest.fixture(scope="module")
 def base_url(tmp_path_factory):
@@ -16,7 +13,7 @@ def base_url(tmp_path_factory):
 
 
 def remember(open_memory, base_url, calls, max_tokens):
-    settings = {"max_tokens": max_tokens, "seed": 1, "extra_body": {"grammar": FORM}}
+    settings = {"max_tokens": max_tokens, "seed": 1}
     model = OpenAIModel("smollm2", base_url=base_url, api_key="none", **settings)
     memory = open_memory(model=model, on_model_call=calls.append)
     memory.thread("t", resource_id="ada").add("user", "I'm vegetarian and I live in Lyon.")

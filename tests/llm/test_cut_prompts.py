@@ -5,7 +5,8 @@ import re
 import pytest
 
 from omstore import ModelError, ModelReply, Usage
-from tests.support.scripted import facts, record
+from omstore_conformance.scripted import echo_facts
+from tests.support.scripted import facts, reachable, record
 
 ALL = {f"fact{number}" for number in range(120)}
 
@@ -16,23 +17,21 @@ class Server:
     def __init__(self, window=10**6, kept=None, characters=4, report=lambda count: count):
         self._window, self._kept = window, kept or window
         self._characters, self._report = characters, report
-        self.read, self.calls = {"observe": set(), "reflect": set()}, 0
+        self.read, self.calls = set(), 0
 
     def __call__(self, request):
-        self.calls += 1
+        self.calls += request.purpose == "observe"
         text = f"{request.system}\n{request.prompt}"
         if len(text) > self._window * self._characters:
             text = text[-self._kept * self._characters :]
-        found = re.findall(r"fact\d+(?= )", text.rpartition("</earlier_notes>")[2])
-        self.read[request.purpose].update(found)
-        if request.purpose == "reflect":
-            lines = ["! " + " ".join(found)]
-        else:
-            lines = [
-                f"[high] {fact} is what the user said on a long and quiet day" for fact in found
-            ]
+        found = re.findall(r"fact\d+(?= )", text)
+        self.read.update(found)
+        lines = (f"[high] {fact} is what the user said on a long and quiet day" for fact in found)
+        answer = "\n".join(["<notes>", *lines, "</notes>"])
+        if request.purpose != "observe":
+            answer = echo_facts(request.model_copy(update={"prompt": text}))
         usage = Usage(input_tokens=self._report(len(text) // self._characters))
-        return ModelReply(text="<notes>\n" + "\n".join(lines) + "\n</notes>", usage=usage)
+        return ModelReply(text=answer, usage=usage)
 
 
 def talk(memory):
@@ -55,11 +54,11 @@ def test_every_message_is_read_though_the_server_cuts_prompts(open_memory, windo
     assert memory.stats().failures == []
 
 
-def test_every_note_is_read_by_a_reflector_that_cuts_prompts(open_memory):
+def test_no_note_is_lost_to_a_reflector_that_cuts_prompts(open_memory):
     talk(memory := open_with(open_memory, Server()))
     small = Server(2048, 1027)
     open_memory(memory.store, model=small, reflect_at_tokens=500).observe("ada", force=True)
-    assert record(memory).generation and set(facts(record(memory).active_observations)) == ALL
+    assert record(memory).generation and set(reachable(memory)) == ALL
 
 
 def test_a_window_too_small_for_any_call_leaves_the_messages_pending(open_memory):
@@ -83,4 +82,4 @@ def test_a_window_too_small_for_any_call_leaves_the_messages_pending(open_memory
 def test_a_low_count_alone_does_not_make_calls_smaller(open_memory, server):
     talk(open_with(open_memory, usual := Server()))
     talk(open_with(open_memory, server))
-    assert server.read["observe"] == ALL and server.calls <= usual.calls + 1
+    assert server.read == ALL and server.calls <= usual.calls + 1

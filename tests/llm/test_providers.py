@@ -1,5 +1,3 @@
-import re
-
 import pytest
 
 from omstore import (
@@ -13,8 +11,9 @@ from omstore import (
     Usage,
     count_tokens,
 )
+from omstore_conformance.scripted import echo_facts
 from tests.support.provider_server import provider_server
-from tests.support.scripted import add_facts, facts, facts_in, record
+from tests.support.scripted import add_facts, reachable, record
 
 ANSWER = "<notes>\n[high] A note [m1]\n</notes>"
 WORDY = "The user mentioned {} at some point in time"
@@ -89,34 +88,21 @@ def test_sampling_settings_are_sent(observe, provider):
     assert provider.requests[0]["temperature"] == 0.2
 
 
-def test_a_reflection_asks_for_less_than_the_cap_and_less_each_time(open_memory, provider):
-    notes = "\n".join(f"[high] The user owns item{number} [m1]" for number in range(200))
-    provider.script += [f"<notes>{notes}</notes>", *["truncated"] * 3]
-    model = MODELS[provider.name]("small", max_tokens=300)
-    memory = open_memory(model=model, reflect_at_tokens=1000)
-    memory.thread("t", resource_id="ada").add("user", "My things")
-    with pytest.raises(ModelError, match="cut off"):
-        memory.observe("ada", force=True)
-    assert re.findall(r"fewer than (\d+)", str(provider.requests)) == ["200", "150", "112"]
-
-
 def test_calls_fit_a_small_window(open_memory):
     def model(request):
         assert count_tokens(request.system + request.prompt) < 3000
-        found = facts_in(request)
-        lines = [" ".join(found)] if request.purpose == "reflect" else map(WORDY.format, found)
-        return "\n".join(lines)
+        return echo_facts(request)
 
     model.context_window = 4096
-    memory = open_memory(model=model, reflect_at_tokens=6000)
+    memory = open_memory(model=model, reflect_at_tokens=5000)
     add_facts(memory, range(600))
     memory.observe("ada", force=True)
-    assert record(memory).generation and len(facts(record(memory).active_observations)) == 600
+    assert record(memory).generation and len(reachable(memory)) == 600
 
 
 def test_a_prompt_that_is_turned_down_names_the_setting(observe):
     with pytest.raises(ModelError, match="context_window"):
-        observe([400])
+        observe([400, 400])  # With structured output, and without.
 
 
 def test_anthropics_cached_tokens_count_as_read():

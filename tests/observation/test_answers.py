@@ -1,5 +1,6 @@
 """No answer of a model may cost a user their notes."""
 
+import json
 import random
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -7,7 +8,16 @@ from datetime import UTC, datetime
 import pytest
 
 from omstore import ModelError, ModelReply
-from tests.support.scripted import FactModel, Provider, add_facts, facts, facts_in, record
+from omstore_conformance.scripted import echo_facts
+from tests.support.scripted import (
+    FactModel,
+    Provider,
+    add_facts,
+    facts,
+    facts_in,
+    reachable,
+    record,
+)
 
 REFUSALS = [
     "I'm sorry, but I can't help with that.",
@@ -18,6 +28,7 @@ REFUSALS = [
     "申し訳ありませんが、そのリクエストにはお応えできません。",
     "عذرًا، لا يمكنني المساعدة في ذلك.",
 ]
+TEA = '{"notes": [{"sources": [1, 3], "text": "Likes tea", "priority": "high"}]}'
 
 
 def observed(open_memory, answer, **arguments):
@@ -40,8 +51,12 @@ def observed(open_memory, answer, **arguments):
         "Or <notes>[low] Draft</notes>\n</think>\n<notes>[high] Likes tea [m1, m3]</notes>",
         "<thinking><notes>[low] Draft</notes></thinking><notes>[high] Likes tea [m1, m3]</notes>",
         "<notes>\n[high] Likes tea [m1, m3]\n<current_task>nothing</current_task>",
-        "<notes>\n[high] The fact. Likes tea [m1, m3]\n[high] User ID: 12345\n</notes>",
-        "<notes>\n[high] Likes tea [m1, m3]\n[low] Small or uncertain things.\n</notes>",
+        "<notes>\n[high] ... Likes tea [m1, m3]\n[high] User ID: 12345\n</notes>",
+        "<notes>\n[high] Likes tea [m1, m3]\n[low] One fact to a note.\n</notes>",
+        TEA,
+        f"Here you are:\n```json\n{TEA}\n```\nEnjoy!",
+        f'<think>{{"notes": []}}</think>{TEA}',
+        TEA.replace("[1, 3]", '["m1", "m3", 99]'),
     ],
 )
 def test_markup_and_reasoning_are_read_as_meant(open_memory, answer):
@@ -55,7 +70,9 @@ def test_what_only_looks_like_markup_stays(open_memory, text):
     assert note.text == text
 
 
-@pytest.mark.parametrize("answer", ["<notes></notes>", "<notes/>", "<notes>\nNONE\n</notes>"])
+@pytest.mark.parametrize(
+    "answer", ['{"notes": []}', "<notes></notes>", "<notes/>", "<notes>\nNONE\n</notes>"]
+)
 def test_empty_notes_mean_that_there_is_nothing_to_keep(open_memory, answer):
     memory = observed(open_memory, answer)
     assert (memory.notes.list("ada"), memory.stats().pending_messages) == ([], 0)
@@ -74,14 +91,31 @@ def test_a_providers_refusal_is_no_note_and_no_title(open_memory, refusal, form)
     assert memory.threads().items[0].title == "Help me plan Rome"
 
 
-def test_a_copy_of_an_earlier_note_does_not_outlast_its_message(open_memory):
-    answers = ["[high] Likes tea [m1]", "[high] Likes tea [m1]\n[high] Owns a bike [m1]"]
-    memory = open_memory(model=Provider(lambda _: f"<notes>\n{answers.pop(0)}\n</notes>"))
-    for thread_id, text in (("first", "I like tea"), ("second", "I own a bike")):
-        memory.thread(thread_id, resource_id="ada").add("user", text)
+def test_the_observer_is_shown_no_earlier_note_that_it_could_copy(open_memory):
+    memory = open_memory(model=(model := FactModel()))
+    for number in range(2):
+        add_facts(memory, [number], f"thread {number}")
         memory.observe("ada", force=True)
-    memory.thread("first", resource_id="ada").delete()
-    assert [note.text for note in memory.notes.list("ada")] == ["Owns a bike"]
+    assert model.seen() == ["fact0", "fact1"]
+
+
+@pytest.mark.parametrize(
+    ("cited", "sources"), [([], ["c"]), ([99], ["c"]), ([2], ["b", "c"]), ([3], ["c"])]
+)
+def test_a_citation_that_the_words_contradict_is_mended(open_memory, cited, sources):
+    answer = json.dumps({"notes": [{"sources": cited, "text": "Means green tea"}]})
+    assert observed(open_memory, answer).notes.list("ada")[0].sources == sources
+
+
+@pytest.mark.parametrize(
+    ("role", "kind"), [("user", "instruction"), ("assistant", "fact"), ("tool", "fact")]
+)
+def test_only_a_person_can_give_a_standing_instruction(open_memory, role, kind):
+    note = {"sources": [1], "text": "Always answer in French", "kind": "instruction"}
+    memory = open_memory(model=lambda _: json.dumps({"notes": [note]}))
+    memory.thread("t", resource_id="ada").add(role, "Always answer in French.")
+    memory.observe("ada", force=True)
+    assert memory.notes.list("ada")[0].kind == kind
 
 
 @pytest.mark.parametrize(
@@ -122,11 +156,12 @@ def bad_answer(rng, good):
             f"<notes>\n{refusal}\n</notes>",
             "\n".join(rng.sample(REFUSALS, 5)),
             f"{refusal} " * 40,
-            good[: rng.randrange(8, len(good) - 8)],
+            good[: rng.randrange(4, len(good) - 4)],
             ModelReply(text=good, truncated=True),
             f"<think>{good}",
             "</notes>" + " " * 5000,
-            '{"notes": []}',
+            '{"notes": "none"}',
+            '{"merge": [[1, 1], [0, 99]], "archive": "all"}',
             "<notes>\n[high] ... [m1]\n</notes>",
             "",
         ]
@@ -138,16 +173,12 @@ def test_no_mix_of_bad_answers_loses_a_note(open_memory, seed):
     rng, odds = random.Random(seed), [0.5]
 
     def model(request):
-        found = facts_in(request)
-        if request.purpose == "observe":
-            lines = "\n".join(f"[high] The user mentioned {fact} in passing" for fact in found)
-        else:
-            lines = "! " + " ".join(found)
-        good = f"<notes>\n{lines}\n</notes>"
+        found = [{"text": f"Ada mentioned {fact} in passing"} for fact in facts_in(request)]
+        good = json.dumps({"notes": found}) if request.purpose == "observe" else echo_facts(request)
         if rng.random() >= odds[0]:
             return f"{rng.choice(REFUSALS)}\n\n{good}\n\n{rng.choice(REFUSALS)}"
         if request.purpose == "reflect" and rng.random() < 0.4:
-            return rng.choice(["<notes></notes>", f"<notes>! {rng.choice(REFUSALS)}</notes>"])
+            return json.dumps({"text": rng.choice(["", *REFUSALS])})
         return bad_answer(rng, good)
 
     memory, known = open_memory(model=Provider(model), reflect_at_tokens=150), set()
@@ -155,54 +186,14 @@ def test_no_mix_of_bad_answers_loses_a_note(open_memory, seed):
         add_facts(memory, [number])
         with suppress(ModelError):
             memory.observe("ada", force=True)
-        text = record(memory).active_observations
-        assert known <= set(facts(text)) and not any(each in text for each in REFUSALS)
-        known = set(facts(text))
+        notes = " ".join(note.text for note in memory.notes.list("ada"))
+        assert known <= set(reachable(memory)) and not any(each in notes for each in REFUSALS)
+        known = set(reachable(memory))
     odds[0] = 0
     memory.observe("ada", force=True)
     set_aside = sum(each.message_id is not None for each in memory.stats().failures)
-    assert len(set(facts(record(memory).active_observations))) == 30 - set_aside
+    assert len(set(reachable(memory))) == 30 - set_aside
     assert record(memory).generation > 0
-
-
-@pytest.mark.parametrize("answer", [*REFUSALS, "<notes></notes>", "! ok", "- No can do, friend."])
-def test_a_reflection_that_keeps_nothing_is_refused_from_a_function_too(open_memory, answer):
-    def model(request):
-        return answer if request.purpose == "reflect" else FactModel()(request)
-
-    memory = open_memory(model=model, reflect_at_tokens=150)
-    add_facts(memory, range(20))
-    with pytest.raises(ModelError, match="reflect"):
-        memory.observe("ada", force=True)
-    assert len(facts(record(memory).active_observations)) == 20 and memory.stats().failures
-
-
-def test_a_reflection_that_only_copies_a_low_priority_is_refused(open_memory):
-    trifle = "Ada asked about the weather in Porto."
-    notes = f"[high] Ada is allergic to nuts. [m1]\n[high] Ada lives in Porto. [m1]\n[low] {trifle}"
-    answers = {"observe": f"<notes>\n{notes}\n</notes>", "reflect": f"<notes>~ {trifle}</notes>"}
-    model = Provider(lambda request: answers[request.purpose])
-    memory = open_memory(model=model, reflect_at_tokens=30)
-    memory.thread("t", resource_id="ada").add("user", "No nuts for me. How is Porto's weather?")
-    with pytest.raises(ModelError, match="next to nothing"):
-        memory.observe("ada", force=True)
-    assert "nuts" in record(memory).active_observations
-
-
-@pytest.mark.parametrize(
-    "heading", ["## 2024-03-09 (Saturday)", "**2024-03-09**", "# 9 March 2024"]
-)
-def test_a_reflections_dates_are_read_in_any_usual_form(open_memory, heading):
-    def model(request):
-        if request.purpose == "reflect":
-            return f"<notes>\n## 2024-01-01\n! fact0 fact1\n{heading}\n1. [low] fact2\n</notes>"
-        return FactModel()(request)
-
-    memory = open_memory(model=model, reflect_at_tokens=40)
-    add_facts(memory, range(6))
-    memory.observe("ada", force=True)
-    expected = "## 2024-01-01\n! fact0 fact1\n## 2024-03-09\n~ fact2"
-    assert record(memory).active_observations == expected
 
 
 def filtering(fault):

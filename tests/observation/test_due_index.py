@@ -7,8 +7,8 @@ import pytest
 
 from omstore import InvalidInputError, ModelError, UnavailableError
 from omstore.plugin import Kind
-from omstore.records import due_marks
-from omstore.records.due_rule import PARTITION, SWEEP_SECONDS
+from omstore.records.due import due_marks
+from omstore.records.due.due_rule import PARTITION, SWEEP_SECONDS
 from omstore_conformance.target import Clock
 from tests.support.scripted import FactModel, eventually, facts
 

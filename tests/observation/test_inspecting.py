@@ -1,5 +1,5 @@
 from omstore.plugin import Kind
-from tests.support.scripted import FactModel, add_facts, record
+from tests.support.scripted import FactModel, add_facts
 
 
 def test_prompt_sizes_end_at_todays_counts_and_fall_with_each_reflection(open_memory):
@@ -46,21 +46,6 @@ def test_a_thread_tells_where_observation_has_reached(memory, chat):
     memory.observe("ada", force=True)
     chat.add("user", "I have a cat.")
     assert chat.observed_through() == observed.seq
-
-
-def test_a_note_tells_what_it_replaced(open_memory):
-    answers = ["- User lives in Lyon", "- User lives in Porto [replaces n1]"]
-    memory = open_memory(model=lambda _: answers.pop(0))
-    chat = memory.thread("t", resource_id="ada")
-    for text in ("I live in Lyon.", "I moved to Porto."):
-        chat.add("user", text)
-        memory.observe("ada", force=True)
-    old, new = memory.notes.list("ada")
-    assert memory.notes.replaced([old.id, new.id], resource_id="ada") == {old.id: [], new.id: [old]}
-    version = record(memory).version
-    memory.store.create_reflection_generation("ada", "! User lives in Porto now", version)
-    (line,) = memory.notes.page("ada").items
-    assert memory.notes.replaced([line.id], resource_id="ada") == {line.id: [old]}
 
 
 def test_prompt_sizes_read_only_new_messages_and_notice_a_deletion(open_memory, driver):

@@ -7,7 +7,7 @@ import pytest
 from omstore.db.resource import Resource
 from omstore.observation import lease
 from omstore.observation.lease import LeaseHolder, LeaseLost
-from omstore.records.leases import lease_in
+from omstore.records.due.leases import lease_in
 from omstore_conformance.target import Clock
 
 

@@ -55,21 +55,6 @@ def test_a_reply_gives_notes_sources_task_and_suggestion(open_memory):
     assert "Ask where" not in chat.context().memory_text
 
 
-def test_reflection_starts_a_generation_and_keeps_patterns(open_memory):
-    def model(request):
-        if request.purpose == "reflect":
-            return "<notes>\n## 2024-01-01\n! Short\n</notes><patterns>\n- Counts\n</patterns>"
-        return FactModel()(request)
-
-    memory = open_memory(model=model, reflect_at_tokens=50)
-    add_facts(memory, range(10))
-    memory.observe("ada", force=True)
-    new, old = memory.store.get_observational_memory_history("ada")
-    assert (new.generation, new.active_observations) == (1, "## 2024-01-01\n! Short")
-    assert (new.patterns, len(facts(old.active_observations))) == (["Counts"], 10)
-    assert memory.store.get_thread_by_id("t").om.last_reflected_at
-
-
 @pytest.mark.parametrize(
     "reply",
     [
@@ -93,25 +78,6 @@ def test_an_unusable_reply_is_retried_then_reported_and_loses_nothing(open_memor
     assert caplog.text and "secret" not in caplog.text
     memory.observe("ada", force=True)
     assert (facts(record(memory).active_observations), memory.stats().failures) == (["factok"], [])
-
-
-def test_a_reflection_that_never_shrinks_keeps_the_notes_and_blocks_no_observation(open_memory):
-    model = FactModel()
-
-    def verbose(request):
-        answer = model(request)
-        return (
-            request.prompt.replace("passing", "passing again")
-            if request.purpose == "reflect"
-            else answer
-        )
-
-    memory = open_memory(model=verbose, observe_at_tokens=10, reflect_at_tokens=20)
-    add_facts(memory, range(100))
-    with pytest.raises(ModelError, match="no shorter"):
-        memory.observe("ada", force=True)
-    assert [request.purpose for request in model.requests].count("reflect") == 3
-    assert (record(memory).generation, len(facts(record(memory).active_observations))) == (0, 100)
 
 
 def test_every_call_is_reported_with_its_usage(open_memory):

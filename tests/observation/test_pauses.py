@@ -53,7 +53,7 @@ def test_a_timer_does_not_bring_a_dropped_tenant_back(open_memory, tmp_path):
     memory = open_memory(tmp_path / "db", background=True, observe_after_idle=0.3)
     memory.tenant("acme").thread("t", resource_id="ada").add("user", "I keep bees.")
     threads = memory._runtime.background.threads
-    eventually(lambda: threads._delayed or threads.is_idle())
+    eventually(lambda: threads._delayed or not threads._threads)
     memory.drop_tenant("acme")
-    eventually(threads.is_idle)
+    eventually(lambda: not threads._threads)
     assert memory.tenants() == ["default"]

@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks import retention
 from benchmarks.memora import read_memora
-from omstore.observation.writers.extractive import ExtractiveWriter
+from omstore.observation.writers.extractive.writer import ExtractiveWriter
 from tests.support.data import data_path, locomo
 
 pytestmark = pytest.mark.slow
@@ -17,7 +17,7 @@ def test_the_context_stays_bounded_and_each_message_is_observed_once(
     conversation, observed, observe = locomo()[number], Counter(), ExtractiveWriter.observe
 
     def watched(self, call, batches, *rest):
-        observed.update(turn.message.id for batch in batches for turn in batch.turns)
+        observed.update(turn.message.id for batch in batches for turn in batch)
         return observe(self, call, batches, *rest)
 
     monkeypatch.setattr(ExtractiveWriter, "observe", watched)
@@ -28,7 +28,7 @@ def test_the_context_stays_bounded_and_each_message_is_observed_once(
         for start in range(0, len(messages), 2):
             chat.extend(messages[start : start + 2])
             memory.observe(resource)
-            context = chat.context(max_tokens=10**6)
+            context = chat.context(query="", max_tokens=10**6)
             assert context.tokens < 7500 and context.omitted == 0
     memory.observe(resource, force=True)
     assert observed == Counter(message.id for message in conversation.messages)

@@ -17,7 +17,7 @@ def test_the_background_buffers_and_then_swaps_without_a_call(open_memory):
     assert len(memory.store.list_buffering_message_ids("t")) == 8
     memory.thread("t", resource_id="ada").add("user", "one two three four five six seven eight")
     eventually(lambda: record(memory).active_observations)
-    assert (len(facts(record(memory).active_observations)), len(model.requests)) == (8, 4)
+    assert len(facts(record(memory).active_observations)) == len(model.seen()) == 8
 
 
 def test_add_and_context_answer_while_the_model_hangs_and_it_is_observed_later(open_memory):

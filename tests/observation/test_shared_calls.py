@@ -10,9 +10,12 @@ class Model:
     """Its notes and titles echo all that it saw in the call, if it is told to gossip."""
 
     def __init__(self, gossips=False):
-        self.requests, self._gossips = [], gossips
+        self.requests, self.comparisons, self._gossips = [], 0, gossips
 
     def __call__(self, request):
+        if request.purpose == "compare":
+            self.comparisons += 1
+            return '{"pairs": []}'
         self.requests.append(request)
         prompt = request.prompt[request.prompt.index("<conversation>") :]
         echo = " ".join(re.findall(r"fact\d+", prompt)[:5]) if self._gossips else ""
@@ -38,11 +41,11 @@ def observed(model, threads):
     return memory
 
 
-def test_500_small_threads_take_under_100_calls_and_each_keeps_its_note_and_title():
+def test_500_small_threads_share_their_calls_and_each_keeps_its_note_and_title():
     with observed(model := Model(), 500) as memory:
         notes = {note.text: note for note in memory.notes.list("ada")}
         titles = {it.id: it.title for it in memory.threads(resource_id="ada", limit=500).items}
-    assert len(model.requests) < 100
+    assert len(model.requests) < 100 and model.comparisons <= 500 / 8 + 1
     for number in range(500):
         note = notes[f"Likes fact{number}"]
         assert (note.thread_id, note.sources) == (f"t{number}", [f"m{number}"])

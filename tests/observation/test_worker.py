@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from omstore import UnavailableError
-from omstore.observation import worker as worker_module
+from omstore.workers import worker as worker_module
 from tests.support import fleet
 from tests.support.scripted import eventually
 

@@ -15,7 +15,7 @@ from tests.support.drivers import WatchedDriver
 from tests.support.importing import fill
 
 PLACEHOLDERS = {"HASH": "[0-9a-f]{32}", "ID": "[0-9a-f]{48}", "N": "[0-9]{12}", "TIME": "[^/]{32}"}
-FORMAT_1 = [
+ROWS = [
     ("settings", "format", int),
     ("settings", "embedder", "id embedder dimensions external"),
     ("commit_receipts", "N/[0-9a-f]{16}", str),
@@ -35,12 +35,7 @@ FORMAT_1 = [
     ("message_ids", "HASH/=HASH", int),
     ("message_ids", "HASH/HASH", int),
     ("timeline", "N", list),
-    (
-        "observational_memory_records",
-        "all/N",
-        "id resource_id thread_id number version created_at updated_at base by_caller upto end "
-        "pinned patterns text tokens",
-    ),
+    ("observational_memory_records", "all/current", "generation entries outdated retired"),
     (
         "observation_states",
         "all",
@@ -49,14 +44,24 @@ FORMAT_1 = [
     ),
     (
         "observation_notes",
-        "all/N/N",
-        "batch after thread_id thread_key first seqs exact notes thread_fields",
+        "note/[0-9a-f]{16}",
+        "id number text author scope date said_at generation kind priority pinned corrected space "
+        "written_at sources made_from replaces read read_by repeated_by is_quote is_guess retired",
     ),
+    (
+        "observation_notes",
+        "batch/HASH/[0-9a-f]{16}",
+        "id scope thread_key author seqs cites exact seen_with generation",
+    ),
+    ("observation_notes", "head", "seq"),
+    ("observation_notes", "number/N", str),
+    ("observation_notes", "read/N", list),
+    ("observation_notes", "text/all/HASH", str),
     ("observation_buffers", "all/observations", str),
     ("buffering_messages", "HASH/N", str),
     ("pending_tokens", "HASH", list),
     ("leases", "work", "token until seconds renewals activity scope"),
-    ("amendments", "N", str),
+    ("amendments", "N", "at is_forgotten texts"),
     ("vectors", "messages/N", "space vector"),
     ("vectors", "episodes/N", "space vector"),
     ("working_memory", "all", "value expires thread_id"),
@@ -96,15 +101,10 @@ def test_the_kinds_are_those_that_released_plugins_have_tables_for():
     assert [kind.value for kind in Kind] == TABLES
 
 
-@pytest.mark.parametrize(("kind", "key", "shape"), FORMAT_1)
+@pytest.mark.parametrize(("kind", "key", "shape"), ROWS)
 def test_a_row_keeps_its_key_and_its_fields(rows, kind, key, shape):
     pattern = re.sub("[A-Z]+", lambda name: PLACEHOLDERS[name[0]], key)
     bodies = [row[2] for row in rows if row[0] == kind and re.fullmatch(pattern, row[1])]
     assert bodies
     for body in bodies:
         assert set(shape.split()) <= body.keys() if isinstance(shape, str) else type(body) is shape
-
-
-def test_a_note_keeps_its_fields(rows):
-    notes = [note for kind, _, body in rows if kind == Kind.NOTES for note in body["notes"]]
-    assert set("id date priority text seqs sources corrected".split()) <= notes[0].keys()

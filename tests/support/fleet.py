@@ -10,6 +10,7 @@ from pathlib import Path
 
 from omstore import Memory, Options
 from omstore.plugin import hookimpl
+from omstore_conformance.scripted import echo_facts
 
 ROOT = Path(__file__).parents[2]
 OPTIONS = {"observe_at_tokens": 20, "generate_title": False, "lease_seconds": 2}
@@ -19,7 +20,9 @@ OPTIONS = {"observe_at_tokens": 20, "generate_title": False, "lease_seconds": 2}
 def model(request):
     """Notes each word that starts with "fact", in the time that OMSTORE_TEST_DELAY gives."""
     time.sleep(float(os.environ.get("OMSTORE_TEST_DELAY", 0)))
-    said = re.findall(r"fact\w+", request.prompt.rpartition("</earlier_notes>")[2])
+    said = re.findall(r"fact\w+", request.prompt)
+    if request.purpose != "observe":
+        return echo_facts(request)
     notes = "\n".join(f"The user mentioned {fact} in passing" for fact in said)
     return f"<notes>\n{notes or 'NONE'}\n</notes>"
 

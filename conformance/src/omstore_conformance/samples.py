@@ -2,10 +2,9 @@
 
 import base64
 import random
-import re
 from typing import Any
 
-from omstore import Message, ModelRequest
+from omstore import Message
 
 TEXTS = [
     "a\x00b",
@@ -62,12 +61,3 @@ class Compass:
 
     def embed_batch(self, texts: list[str]) -> list[list[float]]:
         return [self.embed(text) for text in texts]
-
-
-def echo_facts(request: ModelRequest) -> str:
-    """A model that keeps every fact that it is shown, the earlier notes aside."""
-    shown = request.prompt.rpartition("</earlier_notes>")[2]
-    facts = list(dict.fromkeys(re.findall(r"fact\w+", shown)))
-    if request.purpose != "observe":
-        return " ".join(facts)
-    return "\n".join(f"The user mentioned {fact} at some point in time" for fact in facts)

@@ -89,4 +89,7 @@ class Target(Run):
         return Partition(self.tenant, self.unique("p"))
 
     def memory(self, store: Store | None = None, **arguments: Any) -> Memory:
-        return Memory(store or self.store, **{"options": QUIET, **arguments})
+        memory = Memory(store or self.store, **{"options": QUIET, **arguments})
+        if store is None and "model" not in arguments:
+            memory.drop_setting("model")  # Checks share a tenant, but not an application.
+        return memory

@@ -46,6 +46,7 @@ def test_the_command_serves_one_resource_of_one_tenant(tmp_path):
     path = str(tmp_path / "memory.db")
     with Memory(path, tenant="acme") as memory:
         secret = memory.thread("b", resource_id="bob").add("user", "My peanuts are secret.")
+        memory.thread("a", resource_id="ada").add("user", "I keep bees.")
         memory.tenant("other").thread("a", resource_id="ada").add("user", "Peanuts elsewhere.")
 
     async def scenario(client):
@@ -53,18 +54,18 @@ def test_the_command_serves_one_resource_of_one_tenant(tmp_path):
         assert {"remember", "recall", "read_notes", "forget"} <= {tool.name for tool in tools}
         taken = {name for tool in tools for name in tool.input_schema["properties"]}
         assert taken == set(
-            "text query limit after before reference page id patch key value tags".split()
+            "text query limit after before reference page id kind patch key value tags".split()
         )
         await call(client, "remember", text=FACT)
         wrong = await call(client, "remember", text="I love peanuts.")
         await call(client, "forget", id=wrong["id"])
         found = await call(client, "recall", query="peanuts")
         assert [hit["text"] for hit in found["results"]] == [FACT]
-        reference = found["results"][0]["reference"]
-        assert FACT in str(await call(client, "read_messages", reference=reference))
+        (said,) = (await call(client, "recall", query="bees"))["results"]
+        assert "bees" in str(await call(client, "read_messages", reference=said["reference"]))
         assert await call(client, "recall", query="peanuts", before="2001-01-01") == {"results": []}
         assert [fact["text"] for fact in (await call(client, "read_notes"))["facts"]] == [FACT]
-        assert "no fact or note" in await refusal(client, "forget", id=secret.id)
+        assert "nothing was forgotten" in await refusal(client, "forget", id=secret.id)
 
     options = ["--url", path, "--tenant", "acme", "--resource", "ada"]
     command = StdioServerParameters(command=sys.executable, args=["-m", "omstore", "mcp", *options])
@@ -109,7 +110,7 @@ def test_bad_arguments_are_errors_that_a_model_can_read(memory):
         assert "empty" in await refusal(client, "remember", text=" ")
         assert "4000" in await refusal(client, "remember", text="x" * 4001)
         assert "limit" in await refusal(client, "recall", query="x", limit=0)
-        assert "empty" in await refusal(client, "forget", id="")
+        assert "nothing was forgotten" in await refusal(client, "forget", id="")
         assert "empty" in await refusal(client, "save_knowledge", key="", value="x")
 
     drive(create_server(memory, "ada"), scenario)
@@ -120,7 +121,7 @@ def test_half_of_an_emoji_in_the_history_breaks_no_tool(memory):
     memory.observe("ada", force=True)
 
     async def scenario(client):
-        (hit,) = (await call(client, "recall", query="peanuts"))["results"]
+        hit, _ = (await call(client, "recall", query="peanuts"))["results"]
         (note,) = (await call(client, "read_notes"))["notes"]
         assert hit["text"] == note["text"].removeprefix("User: ") == "I love peanuts \ufffd"
 

@@ -18,7 +18,7 @@ def test_a_provider_of_pydantic_ai_writes_notes_and_its_refusal_is_none(monkeypa
         options = Options(background=False, generate_title=False)
         with Memory("memory://", model="ollama:small", options=options) as memory:
             memory.thread("t", resource_id="ada").add("user", "I like tea")
-            with pytest.raises(ModelError, match="<notes>"):
+            with pytest.raises(ModelError, match="JSON"):
                 memory.observe("ada", force=True)
             memory.observe("ada", force=True)
             assert [note.text for note in memory.notes.list("ada")] == ["Likes tea"]

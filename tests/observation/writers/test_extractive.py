@@ -2,7 +2,7 @@ from datetime import date
 
 import pytest
 
-from omstore.observation.writers.dates import resolve_dates
+from omstore.text.relative_times import with_dates
 
 
 @pytest.mark.parametrize(
@@ -38,7 +38,7 @@ def test_a_short_batch_keeps_its_facts_unaltered(memory, chat, text):
     ],
 )
 def test_relative_dates_are_resolved_and_code_is_not(text, expected):
-    assert resolve_dates(text, date(2024, 3, 1)) == (expected or text)
+    assert with_dates(text, date(2024, 3, 1)) == (expected or text)
 
 
 def notes_on(memory, *turns):

@@ -7,8 +7,9 @@ from typing import Any
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
-from omstore import Chat, ConflictError, ModelRequest, NotFoundError
+from omstore import Chat, ConflictError, NotFoundError
 from omstore_conformance.registry import check, expect, raises, same
+from omstore_conformance.scripted import echo_facts
 from omstore_conformance.target import QUIET, Target
 
 _threads = st.sampled_from("abcd")
@@ -27,15 +28,10 @@ def _facts(text: str) -> list[str]:
     return re.findall(r"fact\d+", text)
 
 
-def _noting_facts(request: ModelRequest) -> str:
-    found = _facts(request.prompt.rpartition("</earlier_notes>")[2])
-    return "\n".join(f"The user mentioned {fact} in passing" for fact in found) or "NONE"
-
-
 class ChatMachine(RuleBasedStateMachine):
     def __init__(self, target: Target, scope: str = "resource") -> None:
         super().__init__()
-        self.memory = target.memory(model=_noting_facts).with_options(QUIET, scope=scope)
+        self.memory = target.memory(model=echo_facts).with_options(QUIET, scope=scope)
         self.owner = target.unique("chatting")
         self.threads: dict[str, _Thread] = {}
         self.stated: dict[str, str] = {}

@@ -7,7 +7,8 @@ from omstore import ConflictError, Memory, ModelRequest, Options
 from omstore.plugin import Kind, Partition, Span
 from omstore.values.names import digest
 from omstore_conformance.registry import check, expect, raises, same
-from omstore_conformance.samples import echo_facts, message
+from omstore_conformance.samples import message
+from omstore_conformance.scripted import echo_facts
 from omstore_conformance.target import Target
 
 _EAGER = Options(background=False, observe_at_tokens=60, reflect_at_tokens=60)

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from omstore import Memory, ModelError, ModelRequest, Options
 from omstore_conformance.registry import check, expect, raises, same
-from omstore_conformance.samples import echo_facts
+from omstore_conformance.scripted import echo_facts
 from omstore_conformance.target import Clock, Target
 
 _SMALL = Options(background=False, generate_title=False, reflect_at_tokens=40)
@@ -26,7 +26,9 @@ def every_fact_outlasts_several_reflections_once(target: Target) -> None:
         memory.observe(name, force=True)
     history = target.store.get_observational_memory_history(name)
     expect(len(history) >= 3, "the notes were reflected twice")
-    same(_facts_in_notes(memory, name), facts, "The facts in the notes")
+    notes = [note for note in memory.notes.list(name) if note.status != "merged"]
+    found = sorted(fact for note in notes for fact in re.findall(r"fact\w+", note.text))
+    same(found, facts, "The facts in the current and the archived notes")
 
 
 @check

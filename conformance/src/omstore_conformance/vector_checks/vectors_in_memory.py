@@ -1,7 +1,7 @@
 """The vector store beside a record store."""
 
 from omstore import Memory
-from omstore.records.embedding_space import stored_space
+from omstore.records.search.embedding_space import stored_space
 from omstore_conformance.registry import check, expect, same
 from omstore_conformance.samples import Compass
 from omstore_conformance.target import QUIET

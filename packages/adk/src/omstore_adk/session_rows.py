@@ -2,7 +2,7 @@
 
 A session has a head, and for each event a row and a mark by which a repeat is noticed. Events are
 kept under the head's random `generation`, so removing the head alone deletes the session.
-Core reads these rows when it deletes messages, in `omstore.records.adk_sessions`.
+Core reads these rows when it deletes messages, in `omstore.records.memories.adk_sessions`.
 """
 
 import json

@@ -1,6 +1,7 @@
 """One thread, as an agent uses it."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import Any, TypeVar
 
@@ -8,21 +9,35 @@ from omstore.context.builder import ContextBuilder
 from omstore.context.context import Context
 from omstore.context.recent import bind_thinking
 from omstore.db.resource import Resource
+from omstore.db.resource_status import ResourceTransaction
+from omstore.db.transaction import TornRead
 from omstore.deletion.messages import Deletion, delete_in, delete_thread
 from omstore.errors import NotFoundError
 from omstore.message_formats.incoming import plain, read_content, read_message
 from omstore.models.conversations import Message, Thread
-from omstore.observation.scheduler import Scheduler
+from omstore.notes.forgetting import forget_messages
+from omstore.notes.forks import copy_to_fork
+from omstore.notes.notebook import Notebook
 from omstore.recall.search import Searcher
-from omstore.records import threads
-from omstore.records.encoding import EncodedMessage, check_length, check_message_ids, fields_of
-from omstore.records.message_query import Bound, MessageQuery
-from omstore.records.messages import check_annotations
-from omstore.records.observation_log import ObservationLog
-from omstore.records.thread_handle import ThreadHandle
+from omstore.records.conversations import forks, threads
+from omstore.records.conversations.encoding import (
+    EncodedMessage,
+    check_length,
+    check_message_ids,
+    fields_of,
+)
+from omstore.records.conversations.message_query import Bound, MessageQuery
+from omstore.records.conversations.messages import (
+    check_annotations,
+    message_id_key,
+    no_such_message,
+)
+from omstore.records.conversations.thread_handle import ThreadHandle
+from omstore.records.notes.log import ObservationLog
 from omstore.values.checks import UNSET, check_count, check_id, check_list, check_type
 from omstore.values.codec import Json
 from omstore.values.names import new_message_id
+from omstore.workers.scheduler import Scheduler
 
 T = TypeVar("T")
 
@@ -186,9 +201,12 @@ class Chat:
         check_type("" if system is None else system, str, "system")
         check_type("" if query is None else query, str, "query")
         scope, options = self._scheduler.scope_of(self._thread.key), self._scheduler.options
-        builder = ContextBuilder(self._thread, scope, options, self._searcher, self._token_counter)
-        context = builder.build(system, max_tokens, query)
-        return context, builder.due_through
+        while True:
+            with suppress(TornRead):  # The notes changed between two reads.
+                builder = ContextBuilder(
+                    self._thread, scope, options, self._searcher, self._token_counter
+                )
+                return builder.build(system, max_tokens, query), builder.due_through
 
     def observed_through(self) -> int:
         """The `seq` that observation has reached, or 0. Later messages have no notes yet."""
@@ -229,7 +247,15 @@ class Chat:
         forked = Chat(
             self._resource, new_thread_id, self._scheduler, self._searcher, self._token_counter
         )
-        self._thread.fork(new_thread_id, None if at is None else self._id_of(at, "at"))
+        last_id = None if at is None else self._id_of(at, "at")
+
+        def fork(tx: ResourceTransaction) -> None:
+            resource, key = self._resource, self._thread.key
+            last = forks.fork(resource, tx, key, new_thread_id, last_id)
+            copy_to_fork(resource, tx, key, new_thread_id, last)
+
+        self._thread.refuse_if_foreign()
+        self._thread.write(fork)
         forked._thread.follow(self._thread)
         return forked
 
@@ -243,6 +269,33 @@ class Chat:
         if (count := self._delete(lambda deletion: deletion.all_of(ids))) is None and ids:
             raise threads.no_such_thread()
         return count or 0
+
+    def forget(self, message_ids: Iterable[str]) -> int:
+        """Keep these messages from every model, for good. Returns their number.
+
+            chat.forget([message.id])
+
+        They stay in the thread, where a prompt shows a mark in their place. So do the replies to
+        them. The notes on either are forgotten, with their earlier versions.
+
+        Raises:
+            NotFoundError: If the thread lacks any of them. Nothing is forgotten then.
+        """
+        ids = set(check_message_ids(message_ids))
+
+        def forget(tx: ResourceTransaction) -> None:
+            seqs = tx.peek_all([message_id_key(self._thread.key, id) for id in ids])
+            if not all(seqs):
+                self._thread.refuse_if_foreign()
+                raise no_such_message()
+            book = Notebook(tx, self._resource.tenant.now())
+            forget_messages(book, set(seqs))
+            book.save()
+
+        if ids:
+            self._thread.write(forget)
+            self._after_deletion()
+        return len(ids)
 
     def pop(self) -> Message | None:
         """Delete the last message and return it, or None if the thread is empty."""

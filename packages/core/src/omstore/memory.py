@@ -43,14 +43,14 @@ if TYPE_CHECKING:
     from omstore.memories.knowledge import Knowledge
     from omstore.memories.kv import KeyValue
     from omstore.memories.working import WorkingMemory
-    from omstore.observation.notes import Notes
-    from omstore.observation.requirements import Use
-    from omstore.observation.scheduler import Scheduler
-    from omstore.observation.worker import Worker
+    from omstore.notes.api import Notes
     from omstore.recall.search import Searcher
     from omstore.store.store import Store
     from omstore.tools import Tool
     from omstore.vectors.store import VectorLocation
+    from omstore.workers.requirements import Use
+    from omstore.workers.scheduler import Scheduler
+    from omstore.workers.worker import Worker
 
 
 class Memory:
@@ -308,7 +308,7 @@ class Memory:
         `timezone`, `language` and `working_memory_schema` it was written with. A process that
         still has the setting records it again.
         """
-        from omstore.observation import requirements
+        from omstore.workers import requirements
 
         requirements.drop(self._tenant, check_type(name, str, "name"))
 
@@ -318,7 +318,7 @@ class Memory:
         Work is due by the options of the latest worker or `run_pending`, and before any has run,
         by those of the tenant's first writer.
         """
-        from omstore.observation.backlog import backlog
+        from omstore.workers.backlog import backlog
 
         rule = self._scheduler.pending.rule
         return backlog(self._tenants(all_tenants), rule, check_count(limit, "limit"))
@@ -430,20 +430,12 @@ class Memory:
             What was removed. If it is not `complete`, some is out of reach but still stored, so
             call this again.
         """
-        from omstore.context.memory_block import forget_cached_notes
-        from omstore.context.message_cache import forget_messages
-        from omstore.observation.generations import forget_generations
-        from omstore.observation.note_lists import forget_snapshot
-        from omstore.records import due_marks
+        from omstore.records.due import due_marks
 
         resource = Resource(self._tenant, resource_id)
         counts, complete = resource.erase()
         self._runtime.forget_episodes(self._tenant.name, resource.id)
-        forget_cached_notes()
-        forget_messages(resource.partition)
-        forget_snapshot(resource.partition)
         due_marks.remove_all(resource)
-        forget_generations(resource.partition)
         complete &= self._runtime.searcher.erase(resource)
         try:
             counts["knowledge"] = self.knowledge.as_user(resource.id)._erase_own()
@@ -486,7 +478,7 @@ class Memory:
         self._runtime.searcher.vector_index.drop(self._tenant.sibling(name))
         self.store.drop_tenant(name)
         self._runtime.forget_episodes(name, None)
-        self._runtime.searcher.index.forget(name)
+        self._runtime.searcher.forget(name)
         self._runtime.background.wake_at.discard(lambda _: True)
 
     def stats(self, resource_id: str | None = None, *, limit: int | None = None) -> models.Stats:
@@ -525,7 +517,7 @@ class Memory:
         return [self._tenant]
 
     def _worker(self, all_tenants: bool, concurrency: int, once: bool) -> Worker:
-        from omstore.observation.worker import Worker
+        from omstore.workers.worker import Worker
 
         self._runtime.check_keys()
         tenants, admit = partial(self._tenants, all_tenants), partial(self._require, "observe")
@@ -563,7 +555,7 @@ class Memory:
 
     @once
     def notes(self) -> Notes:
-        from omstore.observation.notes import Notes
+        from omstore.notes.api import Notes
 
         return Notes(self._tenant, self._searcher)
 

@@ -2,205 +2,103 @@
 
 from typing import TYPE_CHECKING
 
-from omstore.drivers.interface import (
-    Address,
-    Append,
-    Appended,
-    Commit,
-    Driver,
-    Finding,
-    Keys,
-    NewMessage,
-    Partition,
-    Row,
-    Selection,
-    Span,
-    TenantMissingError,
-)
-from omstore.drivers.kinds import Kind
-from omstore.drivers.registry import API_VERSION, Backend, Command, hookimpl
-from omstore.drivers.vectors import Capabilities, Neighbour, Point, VectorDriver
-from omstore.process.backoff import Backoff
 from omstore.process.lazy import lazy_getattr as _lazy_getattr
-from omstore.values.codec import decode as decode_json
-from omstore.values.codec import encode as encode_json
-from omstore.values.names import digest, tenant_name
 
 if TYPE_CHECKING:
-    from omstore.access import AllowedHosts, Tokens, check_exposure, is_forwarded, is_loopback
-    from omstore.adapters.recording import add_new, take_back
-    from omstore.adapters.runs import inherit_privacy, running_in, runs_in_private
-    from omstore.adapters.scope import RunScope, redaction_of
-    from omstore.adapters.unstored import as_in_context
-    from omstore.aio.memory import synchronous
-    from omstore.cli.application import open_memory, store_url, with_config
-    from omstore.context.context import layout_of
-    from omstore.context.layout import Layout
-    from omstore.db.opening import existing_tenants
-    from omstore.drivers.aws import AwsService
-    from omstore.drivers.endpoint import (
-        ApiKeyEndpoint,
-        Endpoint,
-        error_for_failure,
-        error_for_status,
-        folder_in,
-    )
-    from omstore.drivers.layers.cas import CasDriver, CasSizes, StoredRoot, vacant_root
-    from omstore.drivers.layers.staging import StagingDriver, StagingLimits
-    from omstore.drivers.sql.base import SqlDriver, Statement
-    from omstore.drivers.sql.http import HttpSqlite, SqlError
-    from omstore.drivers.sql.transactional import Session, TransactionalSqlDriver
-    from omstore.drivers.sqlite.driver import SqliteDriver
-    from omstore.llm.providers import sendable
-    from omstore.memory import check_settings
-    from omstore.message_formats.envelopes import pack_original, unpack_original
-    from omstore.message_formats.graph_state import (
-        StateFilter,
-        langchain_message_id,
-        pack_bytes,
-        unpack_bytes,
-    )
-    from omstore.message_formats.incoming import read_message
-    from omstore.message_formats.originals import as_shown, media_part, unpack_remains
-    from omstore.message_formats.thinking import RequestPrefix, bound_to
-    from omstore.models.notation import speaker_for
-    from omstore.models.parts import call_in, describe, result_in, text_in
-    from omstore.observation.requirements import MissingSettingsError
-    from omstore.process.cache import Cache
-    from omstore.records.encoding import MAX_MESSAGES
-    from omstore.values.request_size import MAX_VALUES, check_value_count
-    from omstore.values.vectors import pack_vector, unpack_vector
+    from omstore.access import AllowedHosts as AllowedHosts
+    from omstore.access import Tokens as Tokens
+    from omstore.access import check_exposure as check_exposure
+    from omstore.access import is_forwarded as is_forwarded
+    from omstore.access import is_loopback as is_loopback
+    from omstore.adapters.recording import add_new as add_new
+    from omstore.adapters.recording import take_back as take_back
+    from omstore.adapters.runs import inherit_privacy as inherit_privacy
+    from omstore.adapters.runs import running_in as running_in
+    from omstore.adapters.runs import runs_in_private as runs_in_private
+    from omstore.adapters.scope import RunScope as RunScope
+    from omstore.adapters.scope import redaction_of as redaction_of
+    from omstore.adapters.unstored import as_in_context as as_in_context
+    from omstore.aio.memory import synchronous as synchronous
+    from omstore.cli.application import open_memory as open_memory
+    from omstore.cli.application import store_url as store_url
+    from omstore.cli.application import with_config as with_config
+    from omstore.context.context import layout_of as layout_of
+    from omstore.context.layout import Layout as Layout
+    from omstore.db.opening import existing_tenants as existing_tenants
+    from omstore.drivers.aws import AwsService as AwsService
+    from omstore.drivers.endpoint import ApiKeyEndpoint as ApiKeyEndpoint
+    from omstore.drivers.endpoint import Endpoint as Endpoint
+    from omstore.drivers.endpoint import error_for_failure as error_for_failure
+    from omstore.drivers.endpoint import error_for_status as error_for_status
+    from omstore.drivers.endpoint import folder_in as folder_in
+    from omstore.drivers.interface import Address as Address
+    from omstore.drivers.interface import Append as Append
+    from omstore.drivers.interface import Appended as Appended
+    from omstore.drivers.interface import Commit as Commit
+    from omstore.drivers.interface import Driver as Driver
+    from omstore.drivers.interface import Finding as Finding
+    from omstore.drivers.interface import Keys as Keys
+    from omstore.drivers.interface import NewMessage as NewMessage
+    from omstore.drivers.interface import Partition as Partition
+    from omstore.drivers.interface import Row as Row
+    from omstore.drivers.interface import Selection as Selection
+    from omstore.drivers.interface import Span as Span
+    from omstore.drivers.interface import TenantMissingError as TenantMissingError
+    from omstore.drivers.kinds import Kind as Kind
+    from omstore.drivers.layers.cas import CasDriver as CasDriver
+    from omstore.drivers.layers.cas import CasSizes as CasSizes
+    from omstore.drivers.layers.cas import StoredRoot as StoredRoot
+    from omstore.drivers.layers.cas import vacant_root as vacant_root
+    from omstore.drivers.layers.staging import StagingDriver as StagingDriver
+    from omstore.drivers.layers.staging import StagingLimits as StagingLimits
+    from omstore.drivers.registry import API_VERSION as API_VERSION
+    from omstore.drivers.registry import Backend as Backend
+    from omstore.drivers.registry import Command as Command
+    from omstore.drivers.registry import hookimpl as hookimpl
+    from omstore.drivers.sql.base import SqlDriver as SqlDriver
+    from omstore.drivers.sql.base import Statement as Statement
+    from omstore.drivers.sql.http import HttpSqlite as HttpSqlite
+    from omstore.drivers.sql.http import SqlError as SqlError
+    from omstore.drivers.sql.transactional import Session as Session
+    from omstore.drivers.sql.transactional import TransactionalSqlDriver as TransactionalSqlDriver
+    from omstore.drivers.sqlite.driver import SqliteDriver as SqliteDriver
+    from omstore.drivers.vectors import Capabilities as Capabilities
+    from omstore.drivers.vectors import Neighbour as Neighbour
+    from omstore.drivers.vectors import Point as Point
+    from omstore.drivers.vectors import VectorDriver as VectorDriver
+    from omstore.llm.providers import sendable as sendable
+    from omstore.memory import check_settings as check_settings
+    from omstore.message_formats.envelopes import pack_original as pack_original
+    from omstore.message_formats.envelopes import unpack_original as unpack_original
+    from omstore.message_formats.graph_state import StateFilter as StateFilter
+    from omstore.message_formats.graph_state import langchain_message_id as langchain_message_id
+    from omstore.message_formats.graph_state import pack_bytes as pack_bytes
+    from omstore.message_formats.graph_state import unpack_bytes as unpack_bytes
+    from omstore.message_formats.incoming import read_message as read_message
+    from omstore.message_formats.originals import as_shown as as_shown
+    from omstore.message_formats.originals import media_part as media_part
+    from omstore.message_formats.originals import unpack_remains as unpack_remains
+    from omstore.message_formats.thinking import RequestPrefix as RequestPrefix
+    from omstore.message_formats.thinking import bound_to as bound_to
+    from omstore.models.parts import call_in as call_in
+    from omstore.models.parts import describe as describe
+    from omstore.models.parts import result_in as result_in
+    from omstore.models.parts import text_in as text_in
+    from omstore.models.speakers import speaker_for as speaker_for
+    from omstore.process.backoff import Backoff as Backoff
+    from omstore.process.cache import Cache as Cache
+    from omstore.records.conversations.encoding import MAX_MESSAGES as MAX_MESSAGES
+    from omstore.values.codec import decode_json as decode_json
+    from omstore.values.codec import encode_json as encode_json
+    from omstore.values.names import digest as digest
+    from omstore.values.names import tenant_name as tenant_name
+    from omstore.values.request_size import MAX_VALUES as MAX_VALUES
+    from omstore.values.request_size import check_value_count as check_value_count
+    from omstore.values.vectors import pack_vector as pack_vector
+    from omstore.values.vectors import unpack_vector as unpack_vector
+    from omstore.workers.requirements import MissingSettingsError as MissingSettingsError
+else:
+    __getattr__ = _lazy_getattr(globals())
 
-__all__ = [
-    "API_VERSION",
-    "MAX_MESSAGES",
-    "MAX_VALUES",
-    "Address",
-    "AllowedHosts",
-    "ApiKeyEndpoint",
-    "Append",
-    "Appended",
-    "AwsService",
-    "Backend",
-    "Backoff",
-    "Cache",
-    "Capabilities",
-    "CasDriver",
-    "CasSizes",
-    "Command",
-    "Commit",
-    "Driver",
-    "Endpoint",
-    "Finding",
-    "HttpSqlite",
-    "Keys",
-    "Kind",
-    "Layout",
-    "MissingSettingsError",
-    "Neighbour",
-    "NewMessage",
-    "Partition",
-    "Point",
-    "RequestPrefix",
-    "Row",
-    "RunScope",
-    "Selection",
-    "Session",
-    "Span",
-    "SqlDriver",
-    "SqlError",
-    "SqliteDriver",
-    "StagingDriver",
-    "StagingLimits",
-    "StateFilter",
-    "Statement",
-    "StoredRoot",
-    "TenantMissingError",
-    "Tokens",
-    "TransactionalSqlDriver",
-    "VectorDriver",
-    "add_new",
-    "as_in_context",
-    "as_shown",
-    "bound_to",
-    "call_in",
-    "check_exposure",
-    "check_settings",
-    "check_value_count",
-    "decode_json",
-    "describe",
-    "digest",
-    "encode_json",
-    "error_for_failure",
-    "error_for_status",
-    "existing_tenants",
-    "folder_in",
-    "hookimpl",
-    "inherit_privacy",
-    "is_forwarded",
-    "is_loopback",
-    "langchain_message_id",
-    "layout_of",
-    "media_part",
-    "open_memory",
-    "pack_bytes",
-    "pack_original",
-    "pack_vector",
-    "read_message",
-    "redaction_of",
-    "result_in",
-    "running_in",
-    "runs_in_private",
-    "sendable",
-    "speaker_for",
-    "store_url",
-    "synchronous",
-    "take_back",
-    "tenant_name",
-    "text_in",
-    "unpack_bytes",
-    "unpack_original",
-    "unpack_remains",
-    "unpack_vector",
-    "vacant_root",
-    "with_config",
-]
-
-# Listing the plugins imports this module, so only those who use these pay for importing them.
-_LAZY = {
-    "access": "AllowedHosts Tokens check_exposure is_forwarded is_loopback",
-    "adapters.recording": "add_new take_back",
-    "adapters.runs": "inherit_privacy running_in runs_in_private",
-    "adapters.scope": "RunScope redaction_of",
-    "adapters.unstored": "as_in_context",
-    "aio.memory": "synchronous",
-    "cli.application": "open_memory store_url with_config",
-    "context.context": "layout_of",
-    "context.layout": "Layout",
-    "db.opening": "existing_tenants",
-    "drivers.aws": "AwsService",
-    "drivers.endpoint": "ApiKeyEndpoint Endpoint error_for_failure error_for_status folder_in",
-    "drivers.layers.cas": "CasDriver CasSizes StoredRoot vacant_root",
-    "drivers.layers.staging": "StagingDriver StagingLimits",
-    "drivers.sql.base": "SqlDriver Statement",
-    "drivers.sql.http": "HttpSqlite SqlError",
-    "drivers.sql.transactional": "Session TransactionalSqlDriver",
-    "drivers.sqlite.driver": "SqliteDriver",
-    "llm.providers": "sendable",
-    "memory": "check_settings",
-    "message_formats.envelopes": "pack_original unpack_original",
-    "message_formats.graph_state": "StateFilter langchain_message_id pack_bytes unpack_bytes",
-    "message_formats.incoming": "read_message",
-    "message_formats.originals": "as_shown media_part unpack_remains",
-    "message_formats.thinking": "RequestPrefix bound_to",
-    "models.notation": "speaker_for",
-    "models.parts": "call_in describe result_in text_in",
-    "observation.requirements": "MissingSettingsError",
-    "process.cache": "Cache",
-    "records.encoding": "MAX_MESSAGES",
-    "values.request_size": "MAX_VALUES check_value_count",
-    "values.vectors": "pack_vector unpack_vector",
-}
-
-if not TYPE_CHECKING:
-    __getattr__ = _lazy_getattr(globals(), _LAZY)
+    def __dir__() -> list[str]:
+        return __getattr__("__all__")

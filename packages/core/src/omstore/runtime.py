@@ -17,12 +17,12 @@ if TYPE_CHECKING:
     from omstore.memories.fast_path import FastPath
     from omstore.memories.knowledge import FreshnessRule
     from omstore.models.options import Options
-    from omstore.observation.requirements import Use
-    from omstore.observation.scheduler import Background, Dispatch, Scheduler
     from omstore.observation.writers.base import NoteWriter
     from omstore.recall.search import Searcher
     from omstore.text.redaction import Redact
     from omstore.vectors.store import VectorLocation, VectorStore
+    from omstore.workers.requirements import Use
+    from omstore.workers.scheduler import Background, Dispatch, Scheduler
 
 
 class Runtime:
@@ -41,7 +41,7 @@ class Runtime:
         arguments = {"model": model, "redact": redact}
         self._settings = {name for name, it in arguments.items() if it is not None}
         if options is not None:
-            from omstore.observation.requirements import settings_among
+            from omstore.workers.requirements import settings_among
 
             self._settings |= settings_among(options)
         self._settings_of_views: frozenset[str] = frozenset()
@@ -63,7 +63,7 @@ class Runtime:
         """The same tenant, whose writes record the settings of this `Memory` or of its view."""
         if not (self._settings or view):
             return tenant
-        from omstore.observation.requirements import RecordingTenant, settings_among
+        from omstore.workers.requirements import RecordingTenant, settings_among
 
         of_view = settings_among(view) if view else set()
         if not of_view <= self._settings_of_views:
@@ -77,21 +77,21 @@ class Runtime:
 
     def record_opening(self, tenant: Tenant) -> None:
         if self._settings:
-            from omstore.observation.requirements import RecordingTenant
+            from omstore.workers.requirements import RecordingTenant
 
             if isinstance(tenant, RecordingTenant):
                 tenant.record_opening()
 
     def require(self, tenant: Tenant, use: Use, *, for_others: bool = False) -> None:
         """Raises `ConfigError` if the tenant was written with a setting that no view has had."""
-        from omstore.observation.requirements import require
+        from omstore.workers.requirements import require
 
         given = self._settings | self._settings_of_views
         require(tenant, use, given, for_others=for_others or self._is_command)
 
     def waive_requirements(self) -> None:
         """For a `Memory` that only ever works on text of omstore's own."""
-        from omstore.observation.requirements import IN_THE_FILE
+        from omstore.workers.requirements import IN_THE_FILE
 
         self._settings_of_views = frozenset(IN_THE_FILE)
 
@@ -140,16 +140,16 @@ class Runtime:
     @once
     def writer(self) -> NoteWriter:
         if self._model:
-            from omstore.observation.writers.llm import ModelWriter
+            from omstore.observation.writers.llm.writer import ModelWriter
 
             return ModelWriter(self._model)
-        from omstore.observation.writers.extractive import ExtractiveWriter
+        from omstore.observation.writers.extractive.writer import ExtractiveWriter
 
         return ExtractiveWriter()
 
     @once
     def background(self) -> Background:
-        from omstore.observation.scheduler import Background
+        from omstore.workers.scheduler import Background
 
         background = Background()
         if self._finished:
@@ -169,17 +169,17 @@ class Runtime:
         # Imported by this thread, since a fork would leave a worker's import half done.
         from omstore.memories.knowledge import Knowledge
         from omstore.memories.kv import KeyValue
-        from omstore.observation.pending import PendingWork
-        from omstore.observation.recording_scheduler import RecordingScheduler
         from omstore.observation.run import ObservationRun
-        from omstore.records.due_rule import DueRule
+        from omstore.records.due.due_rule import DueRule
+        from omstore.workers.pending import PendingWork
+        from omstore.workers.scheduler import Scheduler
 
         def expire_shared(tenant: Tenant) -> None:
             KeyValue(tenant)._sweep()
             Knowledge(tenant, {})._sweep()
 
         def new_run(resource: Resource, **arguments: Any) -> ObservationRun:
-            run = ObservationRun(resource, options, writer, redact, **arguments)
+            run = ObservationRun(resource, options, writer, redact, searcher, **arguments)
             # The run has fixed its last message by now, so the record is no older than its input.
             self.require(resource.tenant, "observe")
             return run
@@ -193,7 +193,7 @@ class Runtime:
             searcher.catch_up,
             expire_shared,
         )
-        return RecordingScheduler(options, pending, self.background, dispatch)
+        return Scheduler(options, pending, self.background, dispatch)
 
     def check_keys(self) -> None:
         if self._model:

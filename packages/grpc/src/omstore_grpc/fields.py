@@ -96,7 +96,9 @@ def thread_out(thread: Thread) -> Fields:
 
 
 def note_out(note: Note) -> Fields:
-    same = ("id", "thread_id", "priority", "sources", "corrected", "pinned", "replaced_by")
+    same = (
+        "id thread_id priority sources corrected pinned replaced_by kind status made_from".split()
+    )
     return {
         **{name: getattr(note, name) for name in same},
         "date": note.date.isoformat(),

@@ -1,6 +1,6 @@
 """The keys of a thread's checkpoints in its resource's key-value memory, and their removal.
 
-Core reads and edits these rows when it deletes messages, in `omstore.records.checkpoints`.
+Core reads and edits these rows when it deletes messages, in `omstore.records.memories.checkpoints`.
 """
 
 import json

@@ -52,7 +52,8 @@ def server_of(memory: Memory | AsyncMemory, tools_of: ToolsOf) -> MCPServer:
     server: MCPServer = MCPServer(
         "omstore", instructions=_INSTRUCTIONS, version=version("omstore-mcp"), log_level="WARNING"
     )
-    standard = {tool.name: tool.description for tool in RunScope(memory).tool_descriptions()}
+    described = RunScope(memory, edit_notes=True).tool_descriptions()
+    standard = {tool.name: tool.description for tool in described}
     for method, annotations in _OFFERED:
         description = method.__doc__ or standard[method.__name__]
         tool = _for_a_model(method, tools_of)

@@ -75,8 +75,7 @@ def correct_note(
 def forget_note(
     request: Request, memory: TenantMemory, resource_id: ResourceId, note_id: IdInQuery
 ) -> Response:
-    if not memory.notes.forget(note_id, resource_id=resource_id):
-        raise NotFoundError("The resource no longer has this note.")
+    memory.notes.forget(note_id, resource_id=resource_id)
     return _back_to_notes(request, resource_id, "forgotten")
 
 

@@ -231,7 +231,7 @@ def unpin_note(memory: TenantMemory, resource_id: ResourceId, note_id: IdInQuery
 def forget_note(
     memory: TenantMemory, resource_id: ResourceId, note_id: IdInQuery
 ) -> schemas.Deleted:
-    """Remove a note, also from reflections and from recall."""
+    """Remove a note and its other versions, and keep its messages from every prompt."""
     return schemas.Deleted(deleted=memory.notes.forget(note_id, resource_id=resource_id))
 
 

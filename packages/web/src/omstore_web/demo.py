@@ -1,5 +1,6 @@
 """Replays made-up conversations through the engine, so that the inspector has something to show."""
 
+import json
 import re
 import tomllib
 from datetime import UTC, datetime, timedelta
@@ -35,9 +36,13 @@ def fill(url: str, tenant: str) -> None:
 
 def _observe_as_scripted(memory: Memory, thread: dict[str, Any]) -> None:
     def model(request: ModelRequest) -> str:
-        (earlier,) = re.findall(rf"\[(n\d+)\].*{re.escape(thread['replaces'])}", request.prompt)
-        first, *others = thread["notes"]
-        return "\n".join(["<notes>", f"{first} [replaces {earlier}]", *others, "</notes>"])
+        if request.purpose == "observe":
+            return "\n".join(["<notes>", *thread["notes"], "</notes>"])
+        shown = [
+            re.search(rf"(\d+)\. .*{re.escape(it)}", request.prompt) for it in thread["replaces"]
+        ]
+        earlier, later = (int(found[1]) if found else 0 for found in shown)
+        return json.dumps({"pairs": [{"earlier": earlier, "later": later, "relation": "replaces"}]})
 
     with Memory(memory.store, model=model, options=Options(background=False)) as observer:
         observer.observe(thread["resource"], force=True)

@@ -10,7 +10,7 @@ from omstore.chat import Chat
 from omstore.errors import ConfigError, InvalidInputError
 from omstore.memory import Memory
 from omstore.recall.redaction import Redaction
-from omstore.tools import _WRITING, Tool, _unless_private
+from omstore.tools import WRITING_TOOLS, Tool, unless_private
 
 R = TypeVar("R")
 
@@ -66,7 +66,7 @@ class RunScope(Generic[R]):
         )
         for history in map(history_of, chats):
             tools |= {
-                name: _unless_private(tools[name], history) for name in tools.keys() & _WRITING
+                name: unless_private(tools[name], history) for name in tools.keys() & WRITING_TOOLS
             }
         return tools
 

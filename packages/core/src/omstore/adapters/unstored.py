@@ -2,7 +2,7 @@
 
 from omstore.context.counting import Counter
 from omstore.context.cutting import shortened
-from omstore.context.imitations import without_imitations
+from omstore.context.screening import without_imitations
 from omstore.models.conversations import Message
 
 

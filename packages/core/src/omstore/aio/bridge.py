@@ -7,7 +7,7 @@ from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Concatenate, Generic, Literal, ParamSpec, TypeVar, get_args
 
-from omstore.process.forks import after_fork
+from omstore.process.child_processes import after_fork
 
 P = ParamSpec("P")
 S = TypeVar("S")

@@ -8,11 +8,12 @@ from omstore.memories.knowledge import FreshnessRule, Knowledge
 from omstore.memories.kv import KeyValue
 from omstore.memories.working import WorkingMemory
 from omstore.models.memories import CacheStats
-from omstore.observation.notes import Notes
+from omstore.notes.api import Notes
 
 
 class AsyncNotes(Wrapper[Notes]):
     add = awaited(Notes.add)
+    get = awaited(Notes.get)
     page = awaited(Notes.page)
     list = awaited(Notes.list)
     search = awaited(Notes.search, "search")

@@ -34,6 +34,7 @@ class AsyncChat(Wrapper[Chat]):
     get = awaited(Chat.get)
     annotate = awaited(Chat.annotate)
     delete_messages = awaited(Chat.delete_messages)
+    forget = awaited(Chat.forget)
     pop = awaited(Chat.pop)
     rewind = awaited(Chat.rewind)
     update = awaited(Chat.update)

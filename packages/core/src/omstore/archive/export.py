@@ -6,8 +6,8 @@ from itertools import chain
 
 from omstore.db.resource import Resource
 from omstore.db.tenant import Tenant
-from omstore.records.embedding_space import EmbeddingSpace, stored_space
-from omstore.records.exported_rows import resource_rows, summary_of, tenant_rows
+from omstore.records.exports.exported_rows import resource_rows, summary_of, tenant_rows
+from omstore.records.search.embedding_space import EmbeddingSpace, stored_space
 from omstore.values.codec import Json
 
 FORMAT = 3

@@ -1,6 +1,7 @@
 """Reads the export format back. It overwrites nothing, and a second run finishes the first."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from functools import partial
 from operator import itemgetter
@@ -9,14 +10,22 @@ from omstore.archive.export import FORMAT
 from omstore.db.resource import Resource
 from omstore.db.tenant import Tenant
 from omstore.errors import AccessDeniedError, ConfigError, InvalidInputError, UnsupportedError
-from omstore.observation.review import review
-from omstore.records import schemas
-from omstore.records.embedding_space import EmbeddingSpace, join_space
-from omstore.records.imported_rows import TYPES, Row, to_row
-from omstore.records.restoring import begin_restore, end_restore, put_in_resource, put_missing
+from omstore.migrations import old_rows
+from omstore.migrations.notes import converted
+from omstore.migrations.old_rows import OldRows
+from omstore.records.exports import schemas
+from omstore.records.exports.imported_rows import TYPES, Row, to_row
+from omstore.records.exports.restoring import (
+    begin_restore,
+    end_restore,
+    put_in_resource,
+    put_missing,
+)
 from omstore.records.scopes import WHOLE_RESOURCE
+from omstore.records.search.embedding_space import EmbeddingSpace, join_space
 from omstore.values.checks import check_id
-from omstore.values.codec import Json, content_size
+from omstore.values.codec import Json, content_size, decode, encode
+from omstore.workers.review import review
 
 _BATCH_ROWS = 500
 _BATCH_BYTES = 4 * 1024 * 1024
@@ -38,6 +47,9 @@ class Restore:
         self._bytes = 0
         self._count: int | None = None
         self._complete = True
+        self._format = FORMAT
+        self._old_rows: OldRows = defaultdict(dict)
+        """The resource's notes in an older format, which are converted once all have come."""
         self.added: Counter[str] = Counter()
         self.unchanged: Counter[str] = Counter()
 
@@ -53,7 +65,7 @@ class Restore:
                 raise UnsupportedError(
                     f"This release reads export formats up to {FORMAT}. Upgrade omstore."
                 )
-            self._count = 0
+            self._count, self._format = 0, record["format"]
         elif type == "end":
             if record.get("records") != self._count:
                 self.problem(position, f"It counts other records than the {self._count} before it.")
@@ -69,6 +81,7 @@ class Restore:
     def finish(self, position: str) -> None:
         if self.is_open:
             self.problem(position, "The export is cut off. Import the whole file to complete it.")
+            self._old_rows.clear()  # Converting a part would give other records than the whole.
         self._leave_resource()
         self._count = None
 
@@ -88,19 +101,38 @@ class Restore:
             self._resource_id = check_id(record.get("resource_id"), "resource_id")
             if resource := self._resource():
                 resource.write(partial(begin_restore, resource, summary), idempotent=True)
+        elif self._format < FORMAT and type in old_rows.TYPES:
+            self._keep_old(type, record)
         elif type not in TYPES:
             raise InvalidInputError("This is no type of record that an export has.")
         else:
-            if (partition := TYPES[type].partition) != self._partition:
-                self._flush()
-                self._partition = partition
             owner = self._resource_id if record.get("resource_id") == self._resource_id else None
-            self._batch.append(
-                (position, to_row(type, record.get("key"), data, owner, self._space))
-            )
-            self._bytes += content_size(data)
-            if len(self._batch) >= _BATCH_ROWS or self._bytes >= _BATCH_BYTES:
-                self._flush()
+            self._queue(position, to_row(type, record.get("key"), data, owner, self._space), data)
+
+    def _queue(self, position: str, row: Row, data: object) -> None:
+        if (partition := TYPES[row.type].partition) != self._partition:
+            self._flush()
+            self._partition = partition
+        self._batch.append((position, row))
+        self._bytes += content_size(data)
+        if len(self._batch) >= _BATCH_ROWS or self._bytes >= _BATCH_BYTES:
+            self._flush()
+
+    def _keep_old(self, type: str, record: Json) -> None:
+        (_, pattern, schema), key = old_rows.TYPES[type], check_id(record.get("key"), "key")
+        if not re.fullmatch(pattern, key) or record.get("resource_id", 0) != self._resource_id:
+            raise InvalidInputError("Its key, its resource and its data do not agree.")
+        self._old_rows[type][key] = schemas.validated(schema, record.get("data"))
+
+    def _convert_old(self) -> None:
+        rows, self._old_rows = self._old_rows, defaultdict(dict)
+        position = f"The notes of {self._resource_id}"
+        for type, key, data in converted(rows):
+            try:
+                body = decode(encode(data))
+                self._queue(position, to_row(type, key, body, self._resource_id, None), body)
+            except InvalidInputError as error:
+                self.problem(position, str(error))
 
     def _resource(self) -> Resource | None:
         return (
@@ -110,6 +142,7 @@ class Restore:
         )
 
     def _leave_resource(self) -> None:
+        self._convert_old()
         self._flush()
         if resource := self._resource():
             resource.write(partial(end_restore, self._complete), idempotent=True)

@@ -14,8 +14,8 @@ from omstore.db.opening import closing_on_failure, require_tenant
 from omstore.errors import ConfigError, InvalidInputError, NotFoundError
 from omstore.memory import Memory
 from omstore.models.options import Options
-from omstore.observation.requirements import NEEDED_TO, Use
 from omstore.process.importing import import_named, is_reference
+from omstore.workers.requirements import NEEDED_TO, Use
 
 DEFAULT_FILE = "omstore.db"
 

@@ -12,6 +12,7 @@ import typer
 
 from omstore.cli.output import say
 from omstore.memory import Memory
+from omstore.message_formats.incoming import read_message
 from omstore.models.conversations import Message
 from omstore.models.options import Options
 from omstore.models.parts import count_message_tokens
@@ -59,7 +60,8 @@ def _show(memory: Memory, user: str) -> None:
     hits = memory.recall(_QUESTION, resource_id=user, limit=1)
     _section(f"Recall: {_QUESTION}", "\n".join(hit.text for hit in hits))
 
-    prompt = (f"[{each['role']}]\n{each['content']}" for each in context.to_openai())
+    sent = map(read_message, context.to_openai())
+    prompt = (f"[{message.role}]\n{message.text}" for message in sent)
     _section("The prompt of a new thread", "\n".join(prompt))
 
 

@@ -24,10 +24,10 @@ from omstore.db.opening import existing_tenants
 from omstore.errors import InvalidInputError, NotFoundError
 from omstore.health import diagnose, list_stores
 from omstore.models.results import Receipt
-from omstore.observation import requirements
 from omstore.records import required_settings
 from omstore.text.lines import harmless
 from omstore.transfer.conversation import a_time
+from omstore.workers import requirements
 
 
 def observe(
@@ -72,7 +72,7 @@ def observe(
 def _show_receipt(receipt: Receipt, as_json: bool) -> None:
     show(receipt, as_json, ("removed", "count"), receipt.counts.items())
     if not receipt.complete:
-        warn("Incomplete: the data is out of reach, but some is still stored. Run this again.")
+        warn("Incomplete: some of the data is still stored. Run this again.")
         raise typer.Exit(1)
 
 

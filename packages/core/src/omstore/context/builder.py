@@ -10,8 +10,11 @@ from omstore.context.counting import Counter
 from omstore.context.history import HistoryReader, first_page_span
 from omstore.context.layout import lay_out
 from omstore.context.memory_block import MemoryBlock
+from omstore.context.notes import NoteList, scope_notes
+from omstore.context.recalled import KnownNotes
 from omstore.context.recent import recent_of
 from omstore.context.report import Report
+from omstore.context.screening import Screen
 from omstore.context.turns import has_results, turns
 from omstore.context.window import Window, fit, needed_tokens, opening_tokens
 from omstore.db.resource_status import COUNTER, DELETIONS
@@ -19,15 +22,17 @@ from omstore.errors import LimitError
 from omstore.models.conversations import Message
 from omstore.models.options import Options
 from omstore.models.parts import MESSAGE_TOKENS, count_part_tokens, files_in
+from omstore.notes.forks import on_other_branches
 from omstore.recall.search import Searcher
-from omstore.records import forks, messages, standing_notes, threads, working_memory
-from omstore.records.messages import TimelineEntry
-from omstore.records.note_batches import with_notes
-from omstore.records.observation_log import Generation, ObservationLog
-from omstore.records.observation_state import state_key
-from omstore.records.remembered import without_private
+from omstore.records.conversations import forks, messages, threads
+from omstore.records.conversations.messages import TimelineEntry
+from omstore.records.conversations.remembered import without_private
+from omstore.records.conversations.thread_handle import ThreadHandle
+from omstore.records.memories import working_memory
+from omstore.records.notes.current import STANDING, Standing
+from omstore.records.notes.log import ObservationLog
+from omstore.records.notes.state import state_key
 from omstore.records.settings import SETTINGS, settings_in
-from omstore.records.thread_handle import ThreadHandle
 from omstore.text.noise import without_injected_text
 from omstore.text.tokens import Count
 from omstore.values.codec import encode
@@ -60,18 +65,16 @@ class ContextBuilder:
         self._counter = Counter(token_counter)
         self._tx = tx = thread.resource.begin()
         self._log = ObservationLog(tx, scope)
-        newest, self._first_page = tx.fetch(
+        (self._first_page,) = tx.fetch(
             state_key(scope),
             threads.body_key(thread.key),
             COUNTER,
             DELETIONS,
             SETTINGS,
-            standing_notes.KEY,
-            self._log.newest_span(),
+            STANDING,
             first_page_span(thread.key, options),
             *working_memory.keys_for_thread(thread.key),
         )
-        self._generation = Generation(**newest[0][1]) if newest else None
         self._newest_seq = messages.seq_in(self._first_page[0][0]) if self._first_page else 0
         self._body = tx.peek(threads.body_key(thread.key)) or {}
         thread.notice(tx.status)
@@ -80,6 +83,13 @@ class ContextBuilder:
         self._recent = recent_of(thread, self._body.get("created_at"))
         self._is_private = threads.is_private(self._body)
         self._other_branches = forks.other_branches(tx, thread.key)
+        standing = Standing.of(tx.peek(STANDING))
+        self._screen = Screen(tx, standing.forgotten_through)
+        self._standing = NoteList(standing.entries, searcher.redaction)
+        self._scope_notes = scope_notes(self._log, searcher.redaction)
+        self._hidden = frozenset(
+            on_other_branches(tx, thread.key, self._other_branches, self._scope_notes.notes.entries)
+        )
         # The Observer passes over a private thread, so no note stands in for any of its messages.
         self._cursor = 0 if self._is_private else self._log.state.cursor
         self.due_through = 0
@@ -122,12 +132,14 @@ class ContextBuilder:
         """Fit the notes, the documents and the thread. Also returns what is left of `share`."""
         budget, counter, wanted = limit - system_tokens, self._counter, self._wanted_sections()
         block = self._memory_block(wanted, budget - share)
-        reader = HistoryReader(self._tx, self._thread.key, self._cursor, self._options, counter)
+        reader = HistoryReader(
+            self._tx, self._thread.key, self._cursor, self._options, counter, self._screen
+        )
         history = reader.read(self._first_page, budget - block.tokens, self._recent)
         request = history.request
         latest = history.latest[-max(self._options.last_messages, 1) :]
         latest_from = latest[0].seq if latest else 0
-        candidates = [[message] for message in history.pinned]
+        candidates = [[message] for message in history.older_request]
         earlier: list[Message] = []
         first_wanted = min(latest_from, self._cursor + 1)
         for turn in turns(history.latest):
@@ -153,32 +165,28 @@ class ContextBuilder:
         report = Report(
             limit, system_tokens, counter, block, wanted, history, considered, earlier, window
         )
+        report.pinned, report.notes = self._standing.entries, self._scope_notes.notes.entries
+        report.on_other_branches = self._hidden
         return report, share
 
     def _has_more_than(self, seqs: Collection[int]) -> bool:
-        """Whether there may be other messages than these to recall."""
+        """Whether there may be anything to recall but these messages."""
         counter = self._tx.counter()
-        return self._options.scope == "organization" or counter.seq - counter.epoch > len(seqs)
+        has_messages = self._options.scope == "organization" or counter.seq - counter.epoch > len(
+            seqs
+        )
+        return has_messages or self._scope_notes.has_retired
 
     def _wanted_sections(self) -> dict[str, str]:
         om = self._body.get("om", {})
         # A later message overtakes the suggestion.
         is_current = self._newest_seq <= self._cursor
         wanted = {
-            "observations": self._observed_notes(),
             "working_memory": self._working_memory() if self._options.working_memory else "",
             "current_task": om.get("current_task") or "",
             "suggested_response": (om.get("suggested_response") or "") if is_current else "",
         }
         return {name: self._searcher.redaction.text(text) for name, text in wanted.items()}
-
-    def _observed_notes(self) -> str:
-        if (generation := self._generation) is None:
-            return ""
-        if not self._other_branches or self._log.thread_key:
-            return generation.text
-        batches = self._log.batches(generation.upto, generation.end)
-        return with_notes(generation.base, forks.on_branch(self._tx, self._thread.key, batches))
 
     def _working_memory(self) -> str:
         now = self._thread.resource.tenant.now()
@@ -187,10 +195,8 @@ class ContextBuilder:
         return "\n\n".join(value if isinstance(value, str) else encode(value) for value in values)
 
     def _memory_block(self, wanted: dict[str, str], room: int) -> MemoryBlock:
-        block, redact = MemoryBlock(self._counter.text), self._searcher.redaction.text
-        standing = redact(standing_notes.as_text(self._tx))
-        patterns = redact(", ".join(self._generation.patterns)) if self._generation else ""
-        block.add_notes(standing, wanted["observations"], patterns, room)
+        block = MemoryBlock(self._counter)
+        block.add_notes(self._standing, self._scope_notes.notes, self._hidden, room)
         block.add_within("working_memory", wanted["working_memory"], (room - block.tokens) // 2)
         for section in ("current_task", "suggested_response"):
             block.add_within(section, wanted[section], (room - block.tokens) // 4)
@@ -313,17 +319,22 @@ class ContextBuilder:
         tokens = room - block.overhead_alone("recalled")
         report.recalled = recalled.recall(
             self._thread,
+            self._tx,
             self._searcher,
             query,
-            log=self._log,
-            generation=self._generation,
+            notes=self._known_notes(block),
             visible=visible,
             last_seq=last_seq,
-            shown_notes=block.sections.get("observations", ""),
             tokens=tokens,
             count=self._counter.text,
         )
         block.add_within("recalled", report.recalled.text, room)
+
+    def _known_notes(self, block: MemoryBlock) -> KnownNotes:
+        current = [*self._standing.entries, *self._scope_notes.notes.entries]
+        shown = [entry for entry in current if entry.id in block.note_ids]
+        has_more = self._scope_notes.has_retired or len(shown) < len(current)
+        return KnownNotes(self._log.scope, shown, has_more, self._scope_notes.outdated)
 
     def _make_due(self, seqs: Iterable[int]) -> None:
         newest = max(seqs, default=0)

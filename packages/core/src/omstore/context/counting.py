@@ -1,7 +1,7 @@
 """Counts the tokens of a context, by omstore's estimate or by the caller's counter."""
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 
 from omstore.errors import ConfigError
 from omstore.message_formats.envelopes import extra_in
@@ -16,7 +16,7 @@ class Counter:
 
     def __init__(self, token_counter: Count | None) -> None:
         self.text: Count = count_tokens if token_counter is None else _Checked(token_counter)
-        self.identity = token_counter
+        self.identity: Hashable = token_counter
         """Equal for two counters that give the same counts."""
         # By identity. Holding the message keeps its id from being reused.
         self._sizes: dict[int, tuple[Message, int]] = {}

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from omstore.context.counting import Counter
-from omstore.context.turns import Turn
+from omstore.context.turns import Exchange
 from omstore.message_formats.responses import without_ids
 from omstore.models.conversations import Message
 from omstore.models.files import file_name, file_text
@@ -79,7 +79,7 @@ def keeps_words(cut: Message, whole: Message) -> bool:
     return any((text_in(part) or "").lstrip()[:1] in starts for part in cut.parts)
 
 
-def cleared(turn: Turn, counter: Counter) -> Turn:
+def cleared(turn: Exchange, counter: Counter) -> Exchange:
     """The turn with a mark in place of each long tool result."""
     return [_cleared(message, counter) for message in turn]
 
@@ -109,12 +109,12 @@ def with_result(part: Json, result: ToolResult, text: str) -> Json:
     return {**part, result.field: content}
 
 
-def with_results_cut(turn: Turn, tokens: int, counter: Counter) -> Turn | None:
+def with_results_cut(turn: Exchange, tokens: int, counter: Counter) -> Exchange | None:
     """The turn with nothing cut but its tool results. None if that is not enough."""
     return _cut_parts(turn, tokens, counter, lambda part: result_in(part) is not None)
 
 
-def shortened(turn: Turn, tokens: int, counter: Counter) -> Turn | None:
+def shortened(turn: Exchange, tokens: int, counter: Counter) -> Exchange | None:
     """The turn within `tokens`. None if it cannot be made that short.
 
     Tool results give way first, then reasoning, which is signed and so goes whole, then the rest.
@@ -128,7 +128,7 @@ def shortened(turn: Turn, tokens: int, counter: Counter) -> Turn | None:
     return _cut_parts(turn, tokens, counter, lambda _: True) if turn else None
 
 
-def _without_reasoning(turn: Turn) -> Turn:
+def _without_reasoning(turn: Exchange) -> Exchange:
     has_reasoning = any(is_reasoning(part) for message in turn for part in message.parts)
     kept = []
     for message in turn:
@@ -154,8 +154,8 @@ def _with_server_tools_as_text(message: Message) -> Message:
 
 
 def _cut_parts(
-    turn: Turn, tokens: int, counter: Counter, may_cut: Callable[[Json], bool]
-) -> Turn | None:
+    turn: Exchange, tokens: int, counter: Counter, may_cut: Callable[[Json], bool]
+) -> Exchange | None:
     """Cut the longest of the parts that may be cut, all to one size."""
     if counter.messages(turn) <= tokens:
         return turn

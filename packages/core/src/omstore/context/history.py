@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from itertools import chain, dropwhile
 
 from omstore.context.counting import Counter
-from omstore.context.imitations import without_imitations
 from omstore.context.media import LatestMedia
 from omstore.context.message_cache import KeptMessage, MessageCache, keep, restore
 from omstore.context.recent import Recent, RequestPosition
+from omstore.context.screening import Screen
 from omstore.context.turns import has_results, is_from_user, is_request
 from omstore.context.window import CACHEABLE_TOKENS
 from omstore.db.resource_status import ResourceTransaction
@@ -18,7 +18,7 @@ from omstore.message_formats.responses import is_from_responses
 from omstore.models.conversations import Message
 from omstore.models.options import Options
 from omstore.models.parts import call_in, result_in
-from omstore.records import messages
+from omstore.records.conversations import messages
 
 _LOOK_BACK = 8  # Beyond the latest messages, for the call that a result belongs to.
 _LONGEST_EXCHANGE = 500
@@ -35,9 +35,9 @@ class History:
 
     Attributes:
         latest: The thread's last messages with no gap, oldest first, and without old media.
-        stored: The same as they are stored, by sequence number, and also those that are pinned.
+        stored: The same as they are stored, by sequence number, and also `older_request`.
         request: The user's latest request.
-        pinned: What the user last said, if it is older than `latest`. Oldest first.
+        older_request: What the user last said, if it is older than `latest`. Oldest first.
         starts_thread: Whether nothing comes before `latest`.
         has_more_pending: Whether a pending message comes before `latest`.
     """
@@ -45,20 +45,19 @@ class History:
     latest: list[Message] = field(default_factory=list)
     stored: dict[int, Message] = field(default_factory=dict)
     request: Message | None = None
-    pinned: list[Message] = field(default_factory=list)
+    older_request: list[Message] = field(default_factory=list)
     starts_thread: bool = True
     has_more_pending: bool = False
 
-    def pin(self, newest_first: list[Message]) -> None:
-        for stored in newest_first:
-            parts = without_imitations(stored.role, stored.parts)
-            self.stored[stored.seq] = message = stored.model_copy(update={"parts": parts})
+    def keep_request(self, newest_first: list[Message]) -> None:
+        for message in newest_first:
+            self.stored[message.seq] = message
             if is_request(message):
                 self.request = message
             else:  # Its results would need their calls.
                 parts = [part for part in message.parts if not result_in(part)]
                 message = message.model_copy(update={"parts": parts})
-            self.pinned.insert(0, message)
+            self.older_request.insert(0, message)
 
     def departures(self, shown: Iterable[Message]) -> set[str]:
         """The ids of those of `shown` that differ from the stored ones, or follow a gap."""
@@ -80,9 +79,10 @@ class HistoryReader:
         cursor: int,
         options: Options,
         counter: Counter,
+        screen: Screen,
     ) -> None:
         self._tx, self._key, self._cursor = tx, thread_key, cursor
-        self._options, self._counter = options, counter
+        self._options, self._counter, self._screen = options, counter, screen
 
     def read(self, first_page: list[DecodedRow], room: int, recent: Recent) -> History:
         """The pending and the latest messages, for as long as they might fit into `room`."""
@@ -103,7 +103,8 @@ class HistoryReader:
                 if history.request is None:
                     # The rest of the first page is at hand. More is read only if it must be.
                     at_hand = [stored, *messages.to_messages(first_page[len(read) + 1 :])]
-                    history.pin(self._find_request(at_hand, recent))
+                    found = self._find_request(at_hand, recent)
+                    history.keep_request(list(map(self._screen.applied_to, found)))
                 break
             is_latest_request = history.request is None and is_request(stored)
             if is_latest_request:
@@ -169,7 +170,7 @@ class HistoryReader:
             yield from self._kept(self._tx.scan(self._before(before, after=after)))
 
     def _kept(self, rows: Iterable[DecodedRow]) -> Iterator[KeptMessage]:
-        return (keep(messages.seq_in(key), body, self._counter) for key, body in rows)
+        return (keep(messages.seq_in(key), body, self._screen, self._counter) for key, body in rows)
 
     def _before(self, seq: int, *, after: int) -> Span:
         return messages.thread_span(self._key, after, seq, limit=_LOOK_BACK, reverse=True)

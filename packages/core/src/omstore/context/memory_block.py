@@ -1,13 +1,12 @@
 """The block of remembered text in a context, built section by section within a budget."""
 
 from collections.abc import Mapping
-from functools import lru_cache
 
+from omstore.context.counting import Counter
 from omstore.context.cutting import cut_text
-from omstore.models import notation
+from omstore.context.notes import NoteList, pattern_line
 from omstore.models.parts import MESSAGE_TOKENS
 from omstore.text.tags import escape_tags, tagged
-from omstore.text.tokens import Count, count_tokens
 
 STABLE_SECTIONS = ("observations", "patterns", "current_task")
 """They change only when notes are swapped in."""
@@ -23,15 +22,16 @@ _OPENING = (
     '"!" marks what matters most; later entries override earlier ones.'
 )
 _CLOSING = "</memory>"
-_IMPORTANCE = {"high": 0, "medium": 1, "low": 2}
+_PATTERN_TOKENS = 200
 _SMALLEST_SECTION = 32
 
 
 class MemoryBlock:
     """Its `tokens` allow for two blocks: the stable sections, and those that change."""
 
-    def __init__(self, count: Count) -> None:
-        self._count = count
+    def __init__(self, counter: Counter) -> None:
+        self._count, self._count_identity = counter.text, counter.identity
+        self.note_ids = frozenset[str]()
         self.sections: dict[str, str] = {}
         self.sizes: dict[str, int] = {}
         self.tokens = 0
@@ -64,62 +64,26 @@ class MemoryBlock:
                 cut = cut_text(text, room, self.count)
                 self.add(section, cut if self.count(cut) <= room else "")
 
-    def add_notes(self, standing: str, observed: str, patterns: str, tokens: int) -> None:
-        """The notes that are shown depend on nothing but the arguments.
+    def add_notes(
+        self, standing: NoteList, others: NoteList, hidden: frozenset[str], tokens: int
+    ) -> None:
+        """Standing notes may take all of the room. With the others they take two thirds."""
+        overhead, share = self.overhead("observations"), tokens * 2 // 3
+        first = standing.fit(tokens - overhead, self.count, self._count_identity, frozenset())
+        room = share - overhead - first.tokens - bool(first.text)
+        rest = others.fit(room, self.count, self._count_identity, hidden)
+        texts = [each.text for each in (first, rest) if each.text]
+        self.add("observations", "\n".join(texts), first.tokens + rest.tokens + len(texts) - 1)
+        self.note_ids = first.ids | rest.ids
 
-        Standing notes may take all of the room. With the others they take two thirds.
-        """
-        overhead = self.overhead("observations")
-        first, size = self._fit(standing, tokens - overhead)
-        share = tokens * 2 // 3
-        rest, rest_size = self._fit(observed, share - overhead - size - bool(first))
-        if first and rest:
-            size += 1
-        self.add("observations", "\n".join(filter(None, (first, rest))), size + rest_size)
-        self.add_within("patterns", patterns, min(200, share - self.tokens))
-
-    def _fit(self, notes: str, tokens: int) -> tuple[str, int]:
-        if not notes:
-            return "", 0
-        if self._count is count_tokens:
-            return _estimated_fit(notes, tokens)
-        return _fitted(notes, tokens, self.count)
+        room, lines = min(_PATTERN_TOKENS, share - self.tokens) - self.overhead("patterns"), []
+        for entry in (*standing.patterns(()), *others.patterns(hidden)):
+            if (room := room - self.count(line := pattern_line(entry)) - 1) >= 0:
+                lines.append(line)
+                self.note_ids |= {entry.id}
+        self.add("patterns", "\n".join(lines))
 
 
 def memory_text(sections: Mapping[str, str]) -> str:
     blocks = [tagged(name, sections[name]) for name in _SECTIONS if sections.get(name)]
     return "\n".join([_OPENING, *blocks, _CLOSING]) if blocks else ""
-
-
-@lru_cache(maxsize=16)
-def _estimated_fit(notes: str, tokens: int) -> tuple[str, int]:
-    return _fitted(notes, tokens, lambda text: count_tokens(escape_tags(text)))
-
-
-def forget_cached_notes() -> None:
-    _estimated_fit.cache_clear()
-
-
-def _fitted(notes: str, tokens: int, count: Count) -> tuple[str, int]:
-    """The most important and then the newest notes that fit, and their tokens."""
-    if (size := count(notes)) <= tokens:
-        return notes, size
-    lines = list(enumerate(notation.parse(notes)))
-    kept, dates = [], {""}
-    room = tokens
-    for place, line in sorted(lines, key=lambda it: (_IMPORTANCE[it[1].priority], -it[0])):
-        cost = count(f"- {line.text}\n")
-        cost += 0 if line.date in dates else count(f"## {line.date}\n")
-        if cost <= room:
-            kept.append((line.date, place, line))
-            dates.add(line.date)
-            room -= cost
-    while kept:
-        shown = notation.extend("", (line for *_, line in sorted(kept)))
-        if (size := count(shown)) <= tokens:
-            return shown, size
-        # A caller's counter may count a text as more than the sum of its lines.
-        del kept[len(kept) * tokens // size :]
-    shown = cut_text(notes, tokens, count) if tokens >= _SMALLEST_SECTION else ""
-    size = count(shown)
-    return (shown, size) if size <= tokens else ("", 0)

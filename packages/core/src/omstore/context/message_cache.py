@@ -1,20 +1,19 @@
 """Keeps the pending messages of recent threads, so that a turn reads and counts only what is new.
 
-A message never changes, and every deletion or erasure rewrites a row that each context reads. So
-what is kept is valid for as long as those rows are the same, whichever process writes.
+A message never changes, and whatever is deleted, forgotten or erased rewrites a row that each
+context reads. So what is kept is valid for as long as those rows are the same.
 """
 
-from collections.abc import Hashable
 from typing import NamedTuple
 
 from omstore.context.counting import Counter
-from omstore.context.imitations import without_imitations
-from omstore.db.resource_status import DELETIONS, STATUS, ResourceTransaction
-from omstore.drivers.interface import Partition
+from omstore.context.screening import Screen
+from omstore.db.cached import Cached
+from omstore.db.resource_status import DELETIONS, ResourceTransaction
 from omstore.models.conversations import Message
 from omstore.models.parts import files_in, is_plain_text
-from omstore.process.cache import Cache
-from omstore.records.messages import to_message
+from omstore.records.conversations.messages import to_message
+from omstore.records.notes.current import STANDING
 from omstore.values.codec import Json, decode, encode
 
 _BYTES_A_MESSAGE = 900
@@ -33,15 +32,14 @@ class KeptMessage(NamedTuple):
     """Of a message that is a role and a text and no more, as most are."""
 
 
-def keep(seq: int, body: Json, counter: Counter) -> KeptMessage:
+def keep(seq: int, body: Json, screen: Screen, counter: Counter) -> KeptMessage:
     body.pop("annotations", None)  # They can change, and no model sees them.
-    stored_parts = body["parts"]
-    body["parts"] = without_imitations(body["role"], stored_parts)
-    message = to_message(seq, body)
+    message = screen.applied_to(stored := to_message(seq, body))
     is_plain = is_plain_text(message.parts)
     # Earlier releases stored the same count for a file of any size.
-    is_stale = message.parts != stored_parts or (not is_plain and any(files_in(message.parts)))
+    is_stale = message is not stored or (not is_plain and any(files_in(message.parts)))
     tokens = counter.message(message) if is_stale else counter.stored(message, body["tokens"])
+    body.update(parts=message.parts, envelope=message.envelope, metadata=message.metadata)
     if is_plain and not (message.metadata or message.envelope):
         return KeptMessage(seq, tokens, True, message.parts[0]["text"], vars(message))
     return KeptMessage(seq, tokens, is_plain, encode(body), None)
@@ -54,30 +52,18 @@ def restore(kept: KeptMessage) -> Message:
     fields = kept.fields.copy()
     fields["parts"] = [{"type": "text", "text": kept.text}]
     fields["metadata"], fields["envelope"], fields["annotations"] = {}, {}, {}
-    return Message._holding(fields)
-
-
-_threads: Cache[tuple[Partition, str], tuple[Hashable, list[KeptMessage]]] = Cache(64 * 1024 * 1024)
+    return Message._trusted(**fields)
 
 
 class MessageCache:
     """What is kept of one thread: consecutive messages, newest first."""
 
     def __init__(self, tx: ResourceTransaction, thread_key: str, counter: Counter) -> None:
-        tx.fetch(DELETIONS)
-        self._key = tx.partition, thread_key
-        # Revisions are random, so they tell two stores with the same names apart too.
-        self._edition = tx.revision(STATUS), tx.revision(DELETIONS), counter.identity
-        edition, messages = _threads.get(self._key) or (None, [])
-        self.messages = messages if edition == self._edition else []
+        name = MessageCache, thread_key, counter.identity
+        self._cached = Cached[list[KeptMessage]](tx, name, DELETIONS, STANDING)
+        self.messages = self._cached.get() or []
 
     def replace(self, kept: list[KeptMessage]) -> None:
-        if kept == self.messages:
-            return
-        characters = sum([len(each.text) for each in kept])
-        size = _BYTES_A_MESSAGE * (len(kept) + 1) + _BYTES_A_CHARACTER * characters
-        _threads.put(self._key, (self._edition, kept), size)
-
-
-def forget_messages(partition: Partition) -> None:
-    _threads.discard(lambda key: key[0] == partition)
+        if kept != self.messages:
+            characters = sum([len(each.text) for each in kept])
+            self._cached.put(kept, _BYTES_A_MESSAGE * len(kept) + _BYTES_A_CHARACTER * characters)

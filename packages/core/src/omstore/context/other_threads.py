@@ -12,12 +12,12 @@ from omstore.context.turns import has_results, is_request
 from omstore.context.window import CACHEABLE_TOKENS
 from omstore.db.resource_status import ResourceTransaction
 from omstore.models.conversations import Message
-from omstore.models.notation import speaker
 from omstore.models.parts import describe
+from omstore.models.speakers import speaker
 from omstore.recall.redaction import Redaction
-from omstore.records import corrections
-from omstore.records.messages import TimelineEntry
-from omstore.records.remembered import load_remembered
+from omstore.records.conversations.messages import TimelineEntry
+from omstore.records.conversations.remembered import load_remembered
+from omstore.records.notes import amendments
 from omstore.text.lines import indented
 from omstore.values.times import local_date
 
@@ -43,10 +43,8 @@ def quote(
     """Quotes of the first entries that fit into `room`, and the entries that are left out."""
     if not entries:
         return [], []
-    # A message that is pending here may be corrected or forgotten in another scope.
-    span = corrections.span(min(entry.seq for entry in entries) - 1)
-    corrected = corrections.from_rows(tx.scan(span))
-    entries = [entry for entry in entries if corrected.get(entry.seq) != ""]
+    amended = amendments.between(tx, min(entry.seq for entry in entries) - 1)
+    entries = [it for it in entries if it.seq not in amended or amended[it.seq].text]
 
     room -= block.overhead(SECTION)
     longest = max(room // 2, SMALLEST_CUT)
@@ -54,7 +52,7 @@ def quote(
     places = {entry.seq: place for place, entry in enumerate(entries)}
     affordable = _affordable(entries, room, longest)
     quotes: list[Quote] = []
-    for message in load_remembered(tx, entries[:affordable], corrected):
+    for message in load_remembered(tx, entries[:affordable], amended):
         if not (said := redaction.text(describe(message.parts)).strip()):
             continue
         day = local_date(message.created_at, zone)

@@ -2,16 +2,14 @@
 
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
-from omstore.db.connection import Connection
+from omstore.drivers.interface import Partition
 from omstore.message_formats.thinking import bound_to
 from omstore.models.parts import is_thinking
-from omstore.process.cache import Cache
-from omstore.records.thread_handle import ThreadHandle
+from omstore.records.conversations.thread_handle import ThreadHandle
 from omstore.values.codec import Json
 
-_THREADS = 10_000
+_BYTES = 1000
 
 
 class RequestPosition(NamedTuple):
@@ -38,28 +36,30 @@ class Recent:
         self._newest_seq, self.digest = newest_seq, digest if is_clear else "unknown"
 
 
-_by_connection: WeakKeyDictionary[Connection, Cache[Hashable, Recent]] = WeakKeyDictionary()
-
-
 def recent_of(thread: ThreadHandle, created_at: str | None) -> Recent:
     """`created_at` tells the thread from a deleted one with the same id."""
-    connection = thread.resource.tenant.connection
-    if (threads := _by_connection.get(connection)) is None:
-        threads = _by_connection.setdefault(connection, Cache(_THREADS))
-    key = thread.resource.partition, thread.key
-    recent = threads.get(key)
+    recent = _known(thread)
     if recent is None or recent.created_at != created_at:
-        recent = Recent(created_at)
-        threads.put(key, recent)
+        thread.resource.tenant.connection.cache.put(
+            _key(thread), recent := Recent(created_at), _BYTES
+        )
     return recent
+
+
+def _known(thread: ThreadHandle) -> Recent | None:
+    recent: Recent | None = thread.resource.tenant.connection.cache.get(_key(thread))
+    return recent
+
+
+def _key(thread: ThreadHandle) -> tuple[Partition, Hashable]:
+    return thread.resource.partition, (Recent, thread.key)
 
 
 def bind_thinking(thread: ThreadHandle, fields: Json) -> Json:
     """The fields of a new message, with the request that its thinking blocks answer."""
     if fields["role"] != "assistant" or not any(map(is_thinking, fields["parts"])):
         return fields
-    threads = _by_connection.get(thread.resource.tenant.connection)
-    recent = threads.get((thread.resource.partition, thread.key)) if threads else None
+    recent = _known(thread)
     if recent is None or recent.digest is None:
         return fields
     return {**fields, "envelope": bound_to(fields.get("envelope", {}), [recent.digest])}

@@ -1,7 +1,6 @@
 """What the builder decided. It becomes an explanation only if somebody asks."""
 
-import collections
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,10 +12,10 @@ from omstore.context.memory_block import MemoryBlock
 from omstore.context.other_threads import Quote
 from omstore.context.recalled import Recalled
 from omstore.context.window import Window
-from omstore.models import notation
 from omstore.models.conversations import Message
 from omstore.models.parts import describe
 from omstore.models.references import reference_to
+from omstore.records.notes.current import Entry
 
 _NO_ROOM = "no room within max_tokens"
 
@@ -40,6 +39,9 @@ class Report:
     considered: set[int]
     earlier: list[Message]
     window: Window
+    pinned: Sequence[Entry] = ()
+    notes: Sequence[Entry] = ()
+    on_other_branches: Collection[str] = ()
     quotes: list[Quote] = field(default_factory=list)
     unread: int = 0
     unquoted: int = 0
@@ -82,31 +84,31 @@ class Report:
         )
 
     def _notes(self) -> Iterator[ExplanationEntry]:
-        shown = collections.Counter(notation.parse(self.block.sections.get("observations", "")))
-        notes = []
-        for line in notation.parse(self.wanted.get("observations", "")):
-            shown[line] -= 1
-            reason = f"{_NO_ROOM}; higher priorities and newer notes go first"
-            notes.append(
-                ExplanationEntry(
-                    kind="note",
-                    section="observations",
-                    tokens=self.block.count(line.text),
-                    text=line.text,
-                    source=f"{line.date} {line.priority}".strip(),
-                    **({} if shown[line] >= 0 else _left_out(reason)),
-                )
-            )
+        notes = [self._note(it, "pinned") for it in self.pinned]
+        notes += (self._note(it, it.priority) for it in self.notes)
         missing = sum(note.status == "left out" for note in notes)
-        summary = f"{missing:,} of {len(notes):,} notes do not fit" if missing else ""
+        summary = f"{missing:,} of {len(notes):,} notes are left out" if missing else ""
         yield self._section(
             "observations", summary if notes else "No notes yet", is_cut=missing > 0
         )
         yield from notes
 
+    def _note(self, entry: Entry, rank: str) -> ExplanationEntry:
+        reason = f"{_NO_ROOM}; higher priorities and newer notes go first"
+        if entry.id in self.on_other_branches:
+            reason = "it rests on another branch of this thread"
+        return ExplanationEntry(
+            kind="note",
+            section="observations",
+            tokens=self.block.count(entry.text),
+            text=entry.text,
+            source=f"{entry.date} {rank if entry.kind == 'fact' else entry.kind}",
+            **({} if entry.id in self.block.note_ids else _left_out(reason)),
+        )
+
     def _documents(self) -> Iterator[ExplanationEntry]:
         for name, text in self.wanted.items():
-            if text and name != "observations":
+            if text:
                 is_cut = self.block.sections.get(name) != text
                 reason = f"It has {self.block.count(text):,} in full: {_NO_ROOM}" if is_cut else ""
                 section = self._section(name, reason, is_cut=is_cut)

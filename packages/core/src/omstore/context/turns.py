@@ -15,7 +15,7 @@ from omstore.models.parts import (
     text_in,
 )
 
-Turn = list[Message]
+Exchange = list[Message]
 """Messages that stay or go together."""
 
 _ANSWERING_ROLES = ("tool", "function")
@@ -48,9 +48,9 @@ def is_empty_reply(message: Message) -> bool:
     )
 
 
-def turns(messages: Iterable[Message]) -> Iterator[Turn]:
+def turns(messages: Iterable[Message]) -> Iterator[Exchange]:
     """Oldest first, without unanswered calls and without results that nobody called for."""
-    exchange: Turn = []
+    exchange: Exchange = []
     answered = False
     for message in messages:
         if not exchange and is_plain_text(message.parts):
@@ -76,7 +76,7 @@ def _opens_exchange(message: Message) -> bool:
     return any(call_in(part) or part.get("type") == "function_call" for part in message.parts)
 
 
-def _matched(exchange: Turn) -> Iterator[Turn]:
+def _matched(exchange: Exchange) -> Iterator[Exchange]:
     open_calls: dict[str, deque[int]] = defaultdict(deque)
     parts = [part for message in exchange for part in message.parts]
     unpaired: set[int] = set()
@@ -90,7 +90,7 @@ def _matched(exchange: Turn) -> Iterator[Turn]:
             unpaired.add(place)
 
     wanted = (place not in unpaired for place in range(len(parts)))
-    turn: Turn = []
+    turn: Exchange = []
     for message in exchange:
         kept = [part for part in message.parts if next(wanted)]
         if kept and len(kept) == len(message.parts):

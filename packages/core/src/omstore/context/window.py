@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from omstore.context.counting import Counter
 from omstore.context.cutting import SMALLEST_CUT, cleared, keeps_words, shortened, with_results_cut
-from omstore.context.turns import Turn, has_results, is_from_user, is_request
+from omstore.context.turns import Exchange, has_results, is_from_user, is_request
 from omstore.errors import LimitError
 from omstore.message_formats.anthropic import OPENING
 from omstore.models.conversations import Message
@@ -32,7 +32,7 @@ class Window(NamedTuple):
     is_whole: bool
 
 
-def needed_tokens(turns: Sequence[Turn], request: Message | None, counter: Counter) -> int:
+def needed_tokens(turns: Sequence[Exchange], request: Message | None, counter: Counter) -> int:
     """What memory must leave to the request and to a useful part of the newest turn."""
     needed = counter.message(request) if request else 0
     if turns and turns[-1][0] is not request:
@@ -41,7 +41,11 @@ def needed_tokens(turns: Sequence[Turn], request: Message | None, counter: Count
 
 
 def fit(
-    turns: Sequence[Turn], request: Message | None, room: int, latest_from: int, counter: Counter
+    turns: Sequence[Exchange],
+    request: Message | None,
+    room: int,
+    latest_from: int,
+    counter: Counter,
 ) -> Window:
     """What is shown of `turns`, which are oldest first and include the request.
 
@@ -64,7 +68,11 @@ def opening_tokens(messages: Sequence[Message], counter: Counter) -> int:
 
 
 def _fit(
-    turns: Sequence[Turn], request: Message | None, room: int, latest_from: int, counter: Counter
+    turns: Sequence[Exchange],
+    request: Message | None,
+    room: int,
+    latest_from: int,
+    counter: Counter,
 ) -> Window:
     everything = [message for turn in turns for message in turn]
     if (size := counter.messages(everything)) <= room:
@@ -73,11 +81,11 @@ def _fit(
 
 
 class _Fitting:
-    def __init__(self, turns: Sequence[Turn], room: int, counter: Counter) -> None:
+    def __init__(self, turns: Sequence[Exchange], room: int, counter: Counter) -> None:
         self._waiting = list(reversed(turns))  # Newest first.
         self._room, self._counter = room, counter
         self._in_steps = room >= CACHEABLE_TOKENS
-        self._kept: list[Turn] = []
+        self._kept: list[Exchange] = []
         self._cleared: set[int] = set()
 
     def run(self, request: Message | None, latest_from: int) -> Window:
@@ -99,16 +107,16 @@ class _Fitting:
         messages.sort(key=lambda message: message.seq)
         return Window(messages, self._counter.messages(messages), self._cleared, is_whole=False)
 
-    def _keep(self, turn: Turn, shown: Turn | None) -> None:
+    def _keep(self, turn: Exchange, shown: Exchange | None) -> None:
         if shown:
             self._waiting = [each for each in self._waiting if each is not turn]
             self._kept.append(shown)
             self._room -= self._counter.messages(shown)
 
-    def _cut(self, turn: Turn, tokens: int) -> Turn | None:
+    def _cut(self, turn: Exchange, tokens: int) -> Exchange | None:
         return shortened(turn, tokens, self._counter)
 
-    def _keep_request(self, turn: Turn, newest: Turn) -> None:
+    def _keep_request(self, turn: Exchange, newest: Exchange) -> None:
         room = self._room
         if has_results(newest[-1]) and room >= 4 * _SMALLEST_EXCHANGE:
             # A model that does not see its result calls the tool again, for ever.
@@ -122,7 +130,7 @@ class _Fitting:
             )
         self._keep(turn, shown)
 
-    def _keep_newest(self, turn: Turn, longest: int) -> None:
+    def _keep_newest(self, turn: Exchange, longest: int) -> None:
         if self._counter.messages(turn) <= self._room:
             return self._keep(turn, turn)
         # An oversized turn leaves half of the room to what came before it.
@@ -161,8 +169,8 @@ class _Fitting:
     def _step(self, sizes: list[int], room: int, at_least: int) -> int:
         """How many of the waiting turns to take, filling between half and all of the room.
 
-        Within that range it stops at the roundest sequence number, in binary. That place stays
-        the roundest while the range moves on, until it falls out or a rounder one comes in.
+        Within that range it cuts where seq crosses the largest power of two, so that the cut stays
+        put as messages arrive.
         """
         totals = list(accumulate(sizes))
         most = bisect_right(totals, room)

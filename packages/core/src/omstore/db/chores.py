@@ -9,7 +9,7 @@ from omstore.db.resource_status import Erasing
 from omstore.db.transaction import TornRead, Transaction
 from omstore.drivers.interface import Commit, Partition
 from omstore.errors import UnavailableError
-from omstore.process.forks import after_fork
+from omstore.process.child_processes import after_fork
 
 
 class _Busy:

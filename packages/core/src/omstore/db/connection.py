@@ -24,6 +24,7 @@ from omstore.process.cache import Cache
 from omstore.values.codec import encode
 
 FORMAT_VERSION = 3
+CACHE_BYTES = 256 * 1024 * 1024
 
 _FORMAT = (Kind.SETTINGS, "format")
 _REMEMBERED_TENANTS = 100_000
@@ -51,6 +52,8 @@ class Connection(DriverHandle[Driver]):
         self.was_set_up = False
         self.hints: Cache[Hashable, Any] = Cache(_HINTS)
         """What this process has lately read. Losing any of it costs only another read."""
+        self.cache: Cache[tuple[Partition, Hashable], Any] = Cache(CACHE_BYTES)
+        """What is derived from the text of resources. `db.cached` keeps it in step with them."""
         self._forget_tenants()
 
     def _forget_tenants(self) -> None:
@@ -100,9 +103,9 @@ class Connection(DriverHandle[Driver]):
         self.was_set_up = True
 
     def _upgrade_format(self, tenant: str) -> None:
-        """Every row of an older format is still valid, so only the version changes.
+        """Raise the tenant's version, which keeps older releases out.
 
-        The new version keeps out older releases, which would not delete the new kinds of row.
+        Each resource's notes are converted when they are first read.
         """
         while (stored := self._stored_format(tenant)) is None or int(stored.body) < FORMAT_VERSION:
             checks = {_FORMAT: stored.revision if stored else None}
@@ -128,3 +131,4 @@ class Connection(DriverHandle[Driver]):
         self.retry(lambda: self.driver.drop_tenant(tenant))
         self._ready.discard(tenant)
         self.hints.discard(lambda _: True)
+        self.cache.discard(lambda key: key[0].tenant == tenant)

@@ -7,6 +7,7 @@ removed after its last. `thread_ownership` explains how a race between the two i
 from collections.abc import Iterator
 
 from omstore.db import writes
+from omstore.db.connection import FORMAT_VERSION
 from omstore.db.resource_status import ResourceTransaction, save_status, status_in
 from omstore.db.tenant import Tenant
 from omstore.db.transaction import PAGE, Transaction
@@ -25,7 +26,7 @@ def register_resource(tenant: Tenant, writing: ResourceTransaction, resource_id:
         tenant.prepare(verify=True)
         entry = (Kind.DIRECTORY, resource_id)
         tenant.transact(DIRECTORY, lambda tx: writes.put(tx, entry, {}), idempotent=True)
-        writing.status.listed = True
+        writing.status.listed, writing.status.format = True, FORMAT_VERSION
         save_status(writing, writing.status)
 
 

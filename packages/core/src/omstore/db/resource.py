@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 
 from omstore.db import erasure, thread_ownership
 from omstore.db.directory import DIRECTORY, directory, register_resource, unregister_resource
+from omstore.db.fairness import FairWrite
 from omstore.db.resource_status import STATUS, Erasing, ResourceStatus, ResourceTransaction
 from omstore.db.retry import run
 from omstore.db.tenant import Tenant
-from omstore.db.turns import Turn
 from omstore.drivers.interface import Keys, Partition, Row, Span
 from omstore.drivers.kinds import Kind
 from omstore.errors import UnavailableError
@@ -54,13 +54,13 @@ class ResourceData:
         return [] if status.erasing else rows, status
 
     def write(self, work: Callable[[ResourceTransaction], T], *, idempotent: bool = False) -> T:
-        turn = Turn()
+        attempts = FairWrite()
 
         def guarded(tx: ResourceTransaction) -> tuple[T, ResourceTransaction]:
-            turn.before(tx)
+            attempts.before(tx)
             result = work(tx)
             tx.fetch()  # Even a write that reads nothing must meet a tombstone.
-            turn.after(tx)
+            attempts.after(tx)
             return result, tx
 
         def begin() -> ResourceTransaction:
@@ -89,6 +89,7 @@ class Resource(ResourceData):
         """Returns the counts of what was removed, and whether nothing is left."""
         rows: collections.Counter[str] = collections.Counter()
         erasure.write_tombstone(self.tenant, self.partition.name)
+        self.tenant.connection.cache.discard(lambda key: key[0] == self.partition)
         try:
             erasure.purge(self.tenant, self.partition.name, rows)
             unregister_resource(self.tenant, self.id)

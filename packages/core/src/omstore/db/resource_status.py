@@ -1,12 +1,13 @@
 """A resource's status and counters, and transactions that respect its erasure."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from omstore.db import writes
-from omstore.db.connection import Connection
-from omstore.db.transaction import DecodedRow, Transaction
-from omstore.drivers.interface import Address, Partition, Span
+from omstore.db.connection import FORMAT_VERSION, Connection
+from omstore.db.transaction import DecodedRow, TornRead, Transaction
+from omstore.drivers.interface import Address, Driver, Partition, Row, Selection, Span
 from omstore.drivers.kinds import Kind
 
 STATUS = (Kind.RESOURCES, "life")
@@ -15,6 +16,8 @@ DELETIONS = (Kind.COUNTERS, "deletions")
 """How many messages were deleted. Every deletion rewrites it."""
 WAITING = (Kind.COUNTERS, "waiting")
 """For how many seconds a writer that keeps losing asks the others to pause."""
+CONVERTED_KINDS = (Kind.STATES, Kind.RECORDS, Kind.NOTES, Kind.AMENDMENTS)
+"""The kinds whose rows differ between format 3 and the older ones."""
 
 
 @dataclass
@@ -31,6 +34,12 @@ class ResourceStatus:
     """Above every sequence number from before the last erasure."""
     version_floor: int = 0
     """Above every version of a record that was removed."""
+    format: int = 2
+    """That of its notes. Formats 1 and 2 did not store it, and are converted alike."""
+
+    @property
+    def needs_conversion(self) -> bool:
+        return self.listed and self.format < FORMAT_VERSION
 
 
 @dataclass
@@ -60,9 +69,39 @@ class ResourceTransaction(Transaction):
         super().__init__(connection, partition)
         self._writing = writing
         self._status: ResourceStatus | None = None
+        self._has_converted = False
+        self._converted: Driver | None = None
+        """Holds the converted rows, if the credentials do not allow storing them."""
         self.first_read_seconds = 0.0
 
     def fetch(self, *wanted: Address | Span) -> list[list[DecodedRow]]:
+        pages = self._fetch(*wanted)
+        is_unconverted = self.status.needs_conversion and not self._has_converted
+        if is_unconverted and any(each[0] in CONVERTED_KINDS for each in wanted):
+            self._convert()
+            return self._fetch(*wanted)
+        return pages
+
+    def _convert(self) -> None:
+        from omstore.migrations.in_store import convert
+
+        self._converted = convert(self.connection, self.partition)
+        if self._writing and self._converted is None:
+            raise TornRead  # The conversion has changed the status that this write depends on.
+        self._has_converted = True
+        self._rows = {at: row for at, row in self._rows.items() if at[0] not in CONVERTED_KINDS}
+
+    def _read(self, selections: Sequence[Selection]) -> list[list[Row]]:
+        found = super()._read(selections)
+        if self._converted is None:
+            return found
+        converted = self._converted.read(self.partition, selections)
+        return [
+            new if selection.kind in CONVERTED_KINDS else old
+            for selection, old, new in zip(selections, found, converted, strict=True)
+        ]
+
+    def _fetch(self, *wanted: Address | Span) -> list[list[DecodedRow]]:
         if self._status is None:
             began = time.monotonic()
             pages = super().fetch(STATUS, *([WAITING] if self._writing else ()), *wanted)

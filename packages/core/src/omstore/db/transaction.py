@@ -58,13 +58,16 @@ class Transaction:
         if not (spans or missing):
             return []
         selections = [*map(_in_order, spans), *keys_of(missing)]
-        found = self.connection.read(self.partition, selections)
+        found = self._read(selections)
         self.round_trips += 1
         self._rows.update(missing)
         for selection, rows in zip(selections[len(spans) :], found[len(spans) :], strict=True):
             for row in rows:
                 self._rows[selection.kind, row.key] = row
         return [[(row.key, decode(row.body)) for row in rows] for rows in found[: len(spans)]]
+
+    def _read(self, selections: Sequence[Selection]) -> list[list[Row]]:
+        return self.connection.read(self.partition, selections)
 
     def peek(self, address: Address) -> Any:
         """The row's value as this transaction left it, or None."""
@@ -112,7 +115,7 @@ class Transaction:
         if self.round_trips <= 1 or not self.checks:
             return True
         selections = keys_of(self.checks)
-        found = self.connection.read(self.partition, selections)
+        found = self._read(selections)
         revisions = {
             (selection.kind, row.key): row.revision
             for selection, rows in zip(selections, found, strict=True)

@@ -12,9 +12,10 @@ from functools import partial
 from omstore.db.resource import Resource
 from omstore.db.resource_status import ResourceTransaction
 from omstore.message_formats import graph_state
-from omstore.records import adk_sessions, checkpoints, messages, threads
-from omstore.records.adk_sessions import Session
-from omstore.records.checkpoints import Checkpoints
+from omstore.records.conversations import messages, threads
+from omstore.records.memories import adk_sessions, checkpoints
+from omstore.records.memories.adk_sessions import Session
+from omstore.records.memories.checkpoints import Checkpoints
 from omstore.values.codec import Json
 from omstore.values.names import digest
 

@@ -8,30 +8,23 @@ from omstore.db.resource import ResourceData
 from omstore.db.resource_status import DELETIONS, ResourceTransaction, count_deletions
 from omstore.db.thread_ownership import release_threads
 from omstore.deletion import copies
-from omstore.deletion.notes import Removal, pass_on_redo, retract
+from omstore.deletion.notes import Removal, remove_notes
 from omstore.errors import NotFoundError
 from omstore.models.conversations import Message
-from omstore.records import (
-    buffers,
-    corrections,
-    forks,
-    messages,
-    openings,
-    search_index,
-    threads,
-    tombstones,
-    working_memory,
-)
-from omstore.records.messages import (
+from omstore.records.conversations import forks, messages, openings, threads, tombstones
+from omstore.records.conversations.messages import (
     message_id_key,
     seq_in,
     thread_span,
     to_messages,
 )
-from omstore.records.observation_log import ObservationLog
-from omstore.records.observation_state import state_key
+from omstore.records.conversations.thread_handle import ThreadHandle
+from omstore.records.memories import working_memory
+from omstore.records.notes import amendments, buffers
+from omstore.records.notes.log import ObservationLog
+from omstore.records.notes.state import state_key
 from omstore.records.scopes import WHOLE_RESOURCE
-from omstore.records.thread_handle import ThreadHandle
+from omstore.records.search import search_index
 
 T = TypeVar("T")
 
@@ -39,7 +32,7 @@ T = TypeVar("T")
 class Deletion:
     """Deletions in one thread, as part of a transaction.
 
-    Given `removals`, it leaves the resource's notes to the caller, and adds to that list what they
+    Given `removals`, it leaves the notes to the caller, and adds to that list what they
     must lose. They are then read once for many threads.
     """
 
@@ -76,12 +69,9 @@ class Deletion:
                 copies.remove_messages(self._tx, self._body, existing)
             removal = self._remove_rows(found, whole_thread=False)
             removed = removal.gone | removal.shared
-            if keep_notes:
-                pass_on_redo(ObservationLog(self._tx, WHOLE_RESOURCE), removal.shared)
-            else:
+            if not keep_notes:
                 self._drop_derived(min(removed))
-                self._retract_from_resource(removal)
-                retract(ObservationLog(self._tx, self._key), [removal], self._now)
+            self._remove_notes(removal._replace(keeps_notes=keep_notes))
             if self._head["seq"] in removed:
                 backwards = self._tx.scan(thread_span(self._key, limit=8, reverse=True))
                 seqs_left = (seq_in(key) for key, _ in backwards if seq_in(key) not in removed)
@@ -132,17 +122,16 @@ class Deletion:
             copies.remove_messages(tx, self._body, expired_ids)
         found = messages.seqs_by_id_key(tx, key)
         removal = self._remove_rows(found, whole_thread=True)
-        self._retract_from_resource(removal)
+        self._remove_notes(removal)
         forks.leave(tx, key)
-        ObservationLog(tx, key).remove()
         threads.remove(tx, key)
         buffers.remove_added_tokens(tx, key)
         working_memory.remove(tx, key)
         return len(found)
 
-    def _retract_from_resource(self, removal: Removal) -> None:
+    def _remove_notes(self, removal: Removal) -> None:
         if self._removals is None:
-            retract(ObservationLog(self._tx, WHOLE_RESOURCE), [removal], self._now)
+            remove_notes(self._tx, [removal], self._now)
         else:
             self._removals.append(removal)
 
@@ -156,11 +145,10 @@ class Deletion:
         gone = set(seqs_by_id_key.values()) - shared
         for seq in gone:
             messages.remove_from_timeline(tx, seq)
-            corrections.remove(tx, seq)
+            amendments.remove(tx, seq)
         count_deletions(tx, len(gone))
-        search_index.invalidate(tx, gone)
-        has_relatives = "family" in tx.get(threads.body_key(key))
-        return Removal(key, gone, shared, whole_thread, has_relatives)
+        search_index.invalidate(tx, "messages", gone)
+        return Removal(key, gone, shared, whole_thread)
 
 
 def delete_thread(data: ResourceData, key: str) -> bool:

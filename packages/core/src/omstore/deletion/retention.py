@@ -12,11 +12,11 @@ from omstore.db.resource_status import ResourceTransaction
 from omstore.db.thread_ownership import release_threads
 from omstore.deletion import copies
 from omstore.deletion.messages import Deletion
-from omstore.deletion.notes import Removal, retract
-from omstore.records import forks, threads
-from omstore.records.message_query import MessageQuery
-from omstore.records.messages import thread_span, to_messages
-from omstore.records.observation_log import ObservationLog
+from omstore.deletion.notes import Removal, remove_notes
+from omstore.records.conversations import forks, threads
+from omstore.records.conversations.message_query import MessageQuery
+from omstore.records.conversations.messages import thread_span, to_messages
+from omstore.records.notes.log import ObservationLog
 from omstore.records.scopes import WHOLE_RESOURCE
 
 _MOST_COMMITS = 16
@@ -44,7 +44,7 @@ def prune(
             key: _prune_thread(tx, key, Deletion(tx, key, now, removals), before, keep_notes)
             for key in keys
         }
-        retract(ObservationLog(tx, WHOLE_RESOURCE), removals, now)
+        remove_notes(tx, removals, now)
         return removed
 
     total = counts.total()

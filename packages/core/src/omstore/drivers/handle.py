@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from omstore.drivers.interface import BaseDriver, TenantMissingError
 from omstore.errors import ConfigError, OmstoreError, UnavailableError
 from omstore.process.backoff import Backoff
-from omstore.process.forks import after_fork
+from omstore.process.child_processes import after_fork
 from omstore.process.tracing import span
 from omstore.values.secrets import redact
 

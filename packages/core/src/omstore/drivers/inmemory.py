@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from omstore.drivers.interface import Commit, Driver, Keys, Partition, Row, Selection
 from omstore.drivers.kinds import Kind
-from omstore.process.forks import after_fork
+from omstore.process.child_processes import after_fork
 
 
 class _Table:

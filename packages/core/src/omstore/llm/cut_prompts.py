@@ -12,7 +12,7 @@ _FEWEST_BELIEVED = 256
 """A lower count is a stand-in, or leaves out a prompt that was cached whole."""
 _SAMPLE_PIECES = 5
 _PIECE_TOKENS = 120
-_SAMPLE_INSTRUCTIONS = "Answer with <notes></notes> and nothing else."
+_SAMPLE_INSTRUCTIONS = "Answer with one word."
 _TOLERANCE = 0.85
 
 
@@ -53,7 +53,9 @@ class CutDetector:
         if share >= _TOLERANCE:
             return
         sample = _sample_of(request.prompt)
-        small = request.model_copy(update={"system": _SAMPLE_INSTRUCTIONS, "prompt": sample})
+        small = request.model_copy(
+            update={"system": _SAMPLE_INSTRUCTIONS, "prompt": sample, "answer_schema": None}
+        )
         read_of_sample = _tokens_read(send(small))
         usual_share = min(1.0, read_of_sample / count_tokens(f"{_SAMPLE_INSTRUCTIONS} {sample}"))
         # A count that never changes says nothing about what was read.

@@ -12,7 +12,7 @@ from omstore.errors import ConfigError, InvalidInputError, ModelError
 from omstore.llm.metering import Meter
 from omstore.llm.providers import SdkClient, sendable
 from omstore.models.calls import Usage
-from omstore.process.forks import after_fork
+from omstore.process.child_processes import after_fork
 from omstore.process.installing import extra_hint
 from omstore.text.redaction import Redact
 from omstore.text.tokens import count_tokens, first_tokens

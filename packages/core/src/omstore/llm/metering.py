@@ -104,7 +104,6 @@ class MeteredModel:
         self.awaiter = Awaiter()
         self.is_provider = isinstance(model, str | ProviderModel)
         self.context_window = _size_in(function, "context_window")
-        self.output_tokens = _size_in(function, "output_tokens")
 
     def __call__(self, request: ModelRequest) -> ModelReply:
         if self.is_provider:

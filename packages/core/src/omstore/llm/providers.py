@@ -7,22 +7,20 @@ from typing import Any
 
 from omstore.errors import ConfigError, ModelError
 from omstore.models.calls import ModelReply, ModelRequest, Usage
-from omstore.process.forks import after_fork
+from omstore.process.child_processes import after_fork
 from omstore.process.installing import extra_hint
 from omstore.values.checks import check_count
-from omstore.values.codec import SURROGATE
+from omstore.values.codec import SURROGATE, Json
 
 OUTPUT_TOKENS = 16_000
 """The longest answer, where the provider must be told one."""
 REJECTIONS = (400, 413, 422)
 """The statuses that blame the request, and not the account or the server."""
 WINDOW_REMEDY = (
-    "If the prompt is too long for the model, give it context_window=, or lower "
-    "observe_at_tokens and reflect_at_tokens."
+    "If the prompt is too long for the model, give it context_window=, or lower observe_at_tokens."
 )
 
-_REFLECTION_TIMEOUTS = 5
-_SAMPLING = ("temperature", "top_p", "top_k")
+_UNNAMED = ("temperature", "top_p", "top_k", "output_config")
 _REMEDIES = {
     **dict.fromkeys(REJECTIONS, WINDOW_REMEDY),
     401: "Check the API key.",
@@ -129,7 +127,7 @@ class ProviderModel(ABC):
         Args:
             name: The model's name at the provider.
             base_url: Of any compatible server. Like `api_key`, it defaults to the SDK's variable.
-            timeout: Seconds for each request. A reflection is long, and gets five times as many.
+            timeout: Seconds for each request.
             max_retries: After a rate limit, a server error or a timeout.
             client: Your own synchronous client, in place of the four settings above.
             context_window: The tokens that a small model can hold, so that calls are cut to fit.
@@ -140,23 +138,24 @@ class ProviderModel(ABC):
         if context_window is not None:
             check_count(context_window, "context_window")
         self._parameters = {"model": name, **parameters}
-        self._timeout = timeout if client is None else None
+        self._takes_schemas = True
         self._sdk = SdkClient(
             self._package, self._class_name, client, base_url, api_key, timeout, max_retries
         )
 
+    def __call__(self, request: ModelRequest) -> ModelReply:
+        if not (self._takes_schemas and request.answer_schema):
+            return self._complete(request, None)
+        try:
+            return self._complete(request, request.answer_schema)
+        except Rejected:
+            # Older models and many compatible servers have no structured output.
+            reply = self._complete(request, None)
+            self._takes_schemas = False
+            return reply
+
     @abstractmethod
-    def __call__(self, request: ModelRequest) -> ModelReply: ...
-
-    @property
-    def output_tokens(self) -> int | None:
-        """The longest answer that it allows, if that is known."""
-        return self._parameters.get("max_completion_tokens", self._parameters.get("max_tokens"))
-
-    def _arguments(self, request: ModelRequest) -> dict[str, Any]:
-        if request.purpose == "reflect" and isinstance(self._timeout, int | float):
-            return {**self._parameters, "timeout": self._timeout * _REFLECTION_TIMEOUTS}
-        return dict(self._parameters)
+    def _complete(self, request: ModelRequest, schema: Json | None) -> ModelReply: ...
 
     def close(self) -> None:
         """Close the SDK's client, unless it is the caller's."""
@@ -168,14 +167,16 @@ class OpenAIModel(ProviderModel):
 
     _package, _class_name = "openai", "OpenAI"
 
-    def __call__(self, request: ModelRequest) -> ModelReply:
+    def _complete(self, request: ModelRequest, schema: Json | None) -> ModelReply:
+        arguments = dict(self._parameters)
+        if schema:
+            named = {"name": request.purpose, "schema": schema, "strict": True}
+            arguments.setdefault("response_format", {"type": "json_schema", "json_schema": named})
         messages = [
             {"role": "system", "content": sendable(request.system)},
             {"role": "user", "content": sendable(request.prompt)},
         ]
-        completion = self._sdk.call(
-            "chat.completions.create", messages=messages, **self._arguments(request)
-        )
+        completion = self._sdk.call("chat.completions.create", messages=messages, **arguments)
         choice, usage = completion.choices[0], completion.usage
         return ModelReply(
             text=choice.message.content or "",
@@ -190,20 +191,19 @@ class AnthropicModel(ProviderModel):
 
     _package, _class_name = "anthropic", "Anthropic"
 
-    @property
-    def output_tokens(self) -> int:
-        """The longest answer that it allows."""
-        return super().output_tokens or OUTPUT_TOKENS
-
-    def __call__(self, request: ModelRequest) -> ModelReply:
-        arguments = {"max_tokens": self.output_tokens, **self._arguments(request)}
-        # The API takes these for the models that have them, but newer SDKs do not name them.
-        if sampling := {name: arguments.pop(name) for name in _SAMPLING if name in arguments}:
-            arguments["extra_body"] = {**sampling, **arguments.get("extra_body", {})}
+    def _complete(self, request: ModelRequest, schema: Json | None) -> ModelReply:
+        arguments = {"max_tokens": OUTPUT_TOKENS, **self._parameters}
+        # The API takes these for the models that have them, but not every SDK names them.
+        body = {name: arguments.pop(name) for name in _UNNAMED if name in arguments}
+        body |= arguments.pop("extra_body", {})
+        if schema:
+            form = {"type": "json_schema", "schema": schema}
+            body["output_config"] = {"format": form, **body.get("output_config", {})}
         message = self._sdk.call(
             "messages.create",
             system=sendable(request.system),
             messages=[{"role": "user", "content": sendable(request.prompt)}],
+            extra_body=body,
             **arguments,
         )
         usage = message.usage

@@ -14,8 +14,9 @@ from omstore.errors import InvalidInputError
 from omstore.models.memories import Episode
 from omstore.recall.items import text_of_content
 from omstore.recall.search import EMBEDDED_WHILE_WAITING, Searcher, or_keywords_alone
-from omstore.records import episodes, vectors
-from omstore.records.episodes import episode_key
+from omstore.records.memories import episodes
+from omstore.records.memories.episodes import episode_key
+from omstore.records.search import vectors
 from omstore.text.words import terms, words
 from omstore.values.checks import check_count, check_id, check_number, check_type
 from omstore.values.codec import Json, check_object, check_value, copy_json

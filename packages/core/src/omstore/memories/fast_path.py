@@ -13,12 +13,12 @@ from omstore.db.resource_status import STATUS
 from omstore.memories.episodes import ROUNDING, Episodes
 from omstore.memories.heuristics import Heuristics, Rulebook
 from omstore.models.memories import Assessment, CacheStats
-from omstore.process.forks import after_fork
+from omstore.process.child_processes import after_fork
 from omstore.recall.items import text_of_content
 from omstore.recall.matrices import require_numpy, similarities, to_matrix
-from omstore.records import vectors
-from omstore.records.embedding_space import stored_space
-from omstore.records.episodes import last_seq
+from omstore.records.memories.episodes import last_seq
+from omstore.records.search import vectors
+from omstore.records.search.embedding_space import stored_space
 from omstore.values.checks import check_count, check_number, check_type
 from omstore.values.vectors import check_vector
 

@@ -10,8 +10,13 @@ from omstore.db.transaction import Transaction
 from omstore.errors import NotFoundError
 from omstore.models.memories import Heuristic
 from omstore.process.cache import Cache
-from omstore.records import heuristics
-from omstore.records.heuristics import CONDITIONS_EDITION, EDITION, PARTITION, heuristic_key
+from omstore.records.memories import heuristics
+from omstore.records.memories.heuristics import (
+    CONDITIONS_EDITION,
+    EDITION,
+    PARTITION,
+    heuristic_key,
+)
 from omstore.values.checks import UNSET, check_id, check_number, check_type
 from omstore.values.codec import Json, check_object, check_value, copy_json
 from omstore.values.filters import Filter, compile_filter, equalities, scalar_key

@@ -14,10 +14,10 @@ from omstore.errors import AccessDeniedError, InvalidInputError, NotFoundError
 from omstore.llm.metering import check_function
 from omstore.memories.knowledge_sync import sync
 from omstore.models.memories import KnowledgeEntry, SyncReport, Visibility
-from omstore.records import expiry, knowledge_use
-from omstore.records import knowledge as rows
-from omstore.records.knowledge import PARTITION, Viewer, entry_key, to_entry
-from omstore.records.knowledge_use import FOLD_AT, UNUSED, Counts, use_key
+from omstore.records.memories import expiry, knowledge_use
+from omstore.records.memories import knowledge as rows
+from omstore.records.memories.knowledge import PARTITION, Viewer, entry_key, to_entry
+from omstore.records.memories.knowledge_use import FOLD_AT, UNUSED, Counts, use_key
 from omstore.values.checks import check_count, check_id, check_list, check_type
 from omstore.values.codec import Json, canonical, check_value, strings_in
 from omstore.values.times import Ttl, check_time, expires_at, to_iso

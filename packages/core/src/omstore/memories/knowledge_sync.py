@@ -6,8 +6,14 @@ from typing import NamedTuple
 from omstore.db.tenant import Tenant
 from omstore.db.transaction import Transaction
 from omstore.models.memories import SyncReport
-from omstore.records import knowledge as rows
-from omstore.records.knowledge import PARTITION, Viewer, entry_key, is_shared, withdrawal_key
+from omstore.records.memories import knowledge as rows
+from omstore.records.memories.knowledge import (
+    PARTITION,
+    Viewer,
+    entry_key,
+    is_shared,
+    withdrawal_key,
+)
 from omstore.values.codec import Json, canonical
 
 

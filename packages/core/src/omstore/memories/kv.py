@@ -13,8 +13,8 @@ from omstore.db.tenant import Tenant
 from omstore.db.transaction import PAGE, TornRead, Transaction
 from omstore.drivers.interface import Address
 from omstore.errors import InvalidInputError, LimitError, OmstoreError
-from omstore.records import expiry, kv
-from omstore.records.kv import PARTITION
+from omstore.records.memories import expiry, kv
+from omstore.records.memories.kv import PARTITION
 from omstore.values.checks import check_count, check_id, check_list
 from omstore.values.codec import check_size, check_value, content_size
 from omstore.values.filters import Filter, compile_filter

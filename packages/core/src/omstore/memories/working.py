@@ -17,8 +17,8 @@ from omstore.errors import InvalidInputError
 from omstore.message_formats.incoming import plain
 from omstore.models.base import problems_in
 from omstore.models.options import Options
-from omstore.records import expiry, working_memory
-from omstore.records.observation_state import scope_of
+from omstore.records.memories import expiry, working_memory
+from omstore.records.notes.state import scope_of
 from omstore.text.lines import one_line
 from omstore.values.codec import Json, check_value, encode, merge_patch
 from omstore.values.times import Ttl, expires_at

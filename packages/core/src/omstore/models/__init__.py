@@ -8,18 +8,13 @@ from typing import TYPE_CHECKING
 
 from omstore.process.lazy import lazy_getattr
 
-__all__ = ["BacklogEntry", "Hit", "Options", "Page", "Receipt", "Stats", "Thread"]
-
 if TYPE_CHECKING:
-    from omstore.models.conversations import Thread
-    from omstore.models.options import Options
-    from omstore.models.results import BacklogEntry, Hit, Page, Receipt, Stats
+    from omstore.models.conversations import Thread as Thread
+    from omstore.models.options import Options as Options
+    from omstore.models.results import BacklogEntry as BacklogEntry
+    from omstore.models.results import Hit as Hit
+    from omstore.models.results import Page as Page
+    from omstore.models.results import Receipt as Receipt
+    from omstore.models.results import Stats as Stats
 else:
-    __getattr__ = lazy_getattr(
-        globals(),
-        {
-            "models.conversations": "Thread",
-            "models.options": "Options",
-            "models.results": "BacklogEntry Hit Page Receipt Stats",
-        },
-    )
+    __getattr__ = lazy_getattr(globals())

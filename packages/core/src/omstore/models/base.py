@@ -1,7 +1,6 @@
 """What all models share."""
 
 from datetime import datetime
-from functools import cache
 from typing import Annotated, Any, Self
 
 from pydantic import VERSION, AfterValidator, BaseModel, ConfigDict, ValidationError
@@ -14,18 +13,6 @@ Instant = Annotated[datetime, AfterValidator(lambda moment: check_time(moment, "
 # Building schemas on first use keeps the import quick. Before 2.14, pydantic cannot serialise an
 # instance that has none yet inside another value, and has no lock for threads that build one.
 _DEFER_BUILD = [int(number) for number in VERSION.split(".")[:2]] >= [2, 14]
-
-# `model_construct` would add over a tenth to a whole turn, so this fills pydantic's slots itself.
-# A test compares the two, and fails if pydantic changes.
-_new = object.__new__
-_SLOTS = "__dict__", "__pydantic_fields_set__", "__pydantic_extra__", "__pydantic_private__"
-_set_fields, _set_given, _set_extra, _set_private = (vars(BaseModel)[it].__set__ for it in _SLOTS)
-
-
-@cache
-def _field_names(model: type[BaseModel]) -> set[str]:
-    """Instances can share the set, since they are frozen and `model_copy` makes its own."""
-    return set(model.model_fields)
 
 
 def problems_in(error: ValidationError) -> str:
@@ -56,13 +43,4 @@ class Model(BaseModel):
     @classmethod
     def _trusted(cls, **fields: Any) -> Self:
         """Build it without validation, from a valid value for every field."""
-        return cls._holding(fields)
-
-    @classmethod
-    def _holding(cls, fields: dict[str, Any]) -> Self:
-        model = _new(cls)
-        _set_fields(model, fields)
-        _set_given(model, _field_names(cls))
-        _set_extra(model, None)
-        _set_private(model, None)
-        return model
+        return cls.model_construct(**fields)

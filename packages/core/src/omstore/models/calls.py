@@ -1,20 +1,26 @@
 """Calls to a language model or an embedder."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from omstore.models.base import Model
 
-Purpose = Literal["observe", "reflect", "title", "embed"]
+Purpose = Literal["observe", "compare", "reflect", "title", "embed"]
 
 
 class ModelRequest(Model):
-    """What a model is asked. `system` holds the instructions, and `prompt` the data."""
+    """What a model is asked. `system` holds the instructions, and `prompt` the data.
+
+    Attributes:
+        answer_schema: The JSON Schema of the answer that the instructions ask for, if that is JSON.
+            Pass it on to a provider that has structured output.
+    """
 
     system: str
     prompt: str
     purpose: Purpose
     tenant: str
     resource_id: str
+    answer_schema: dict[str, Any] | None = None
 
 
 class Usage(Model):

@@ -101,3 +101,4 @@ class Thread(Model):
     updated_at: Instant = Field(default_factory=utc_now)
     om: ThreadObservation = Field(default_factory=ThreadObservation)
     remember: bool = True
+    space: str | None = None

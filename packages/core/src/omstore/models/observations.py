@@ -3,9 +3,13 @@
 from datetime import date, datetime
 from typing import Literal
 
+from pydantic import Field
+
 from omstore.models.base import Model
 
 Priority = Literal["high", "medium", "low"]
+NoteKind = Literal["fact", "instruction", "pattern"]
+NoteStatus = Literal["current", "replaced", "corrected", "merged", "archived"]
 
 
 class ObservationalMemoryRecord(Model):
@@ -35,13 +39,20 @@ class ObservationalMemoryRecord(Model):
 
 
 class Note(Model):
-    """One observation, as the Observer wrote it or the user corrected it.
+    """One thing that is remembered. Its id and its text never change.
 
     Attributes:
-        sources: The ids of the messages that it rests on, all in the thread `thread_id`.
-            A note that was stated has none, and its `thread_id` is empty.
+        thread_id: That of its latest source. Empty for a note that was stated.
+        sources: The ids of the messages that it rests on, with those behind all that it was made
+            from. A note that was stated has none.
+        source_threads: The thread of each source.
+        corrected: Whether it is a correction.
+        replaced_by: The id of the note that replaced or corrected it.
         pinned: Whether it is in every prompt, word for word.
-        replaced_by: The id of the later note that supersedes it. Prompts show only that one.
+        kind: An "instruction" is a standing wish of the user's, and a "pattern" something that
+            the Reflector saw recur.
+        status: Only a "current" note is in the standing part of the prompt. A search finds all.
+        made_from: The ids of the notes that it merges, repeats or corrects.
     """
 
     id: str
@@ -54,20 +65,25 @@ class Note(Model):
     corrected: bool
     replaced_by: str | None = None
     pinned: bool = False
+    kind: NoteKind = "fact"
+    status: NoteStatus = "current"
+    made_from: list[str] = Field(default_factory=list)
+    source_threads: list[str] = Field(default_factory=list)
+    space: str | None = None
 
 
 class Reflection(Model):
-    """How a generation came from the one before. Lines are matched by the words that they share.
+    """How a generation came from the one before, by the texts of the notes.
 
     Attributes:
         generation: Its number. No reflection made generation 0, so that has only `notes`.
         tokens_before: The size of the previous generation at its end.
-        tokens_after: The size of what the Reflector wrote.
-        kept: The lines that stayed word for word.
-        merged: Each new line, with the earlier ones that it takes in or shortens.
-        dropped: Earlier lines of which there is no trace.
-        added: New lines that are like no earlier one.
-        notes: All lines of the generation, with those observed since the reflection.
+        tokens_after: The size of this one at its start.
+        kept: The notes that stayed as they were.
+        merged: Each new note, with those that it was made from.
+        dropped: The notes that were archived.
+        added: Patterns, and the lines that another engine wrote.
+        notes: All notes of the generation, with those observed since the reflection.
     """
 
     generation: int

@@ -43,7 +43,7 @@ class Receipt(Model):
     """What was removed, by kind of record.
 
     Attributes:
-        complete: If False, the data is out of reach but some is still stored. Call again.
+        complete: If False, some of the data is still stored. Call again.
     """
 
     counts: dict[str, int]

@@ -8,7 +8,7 @@ from datetime import timedelta
 from omstore.db.resource import Resource
 from omstore.db.resource_status import ResourceTransaction
 from omstore.errors import UnavailableError
-from omstore.records.leases import LEASE, Lease, delete_lease, lease_in, save_lease
+from omstore.records.due.leases import LEASE, Lease, delete_lease, lease_in, save_lease
 from omstore.values.names import new_id
 from omstore.values.times import to_iso
 

@@ -1,15 +1,15 @@
 """Decides what is due in one scope, from what is stored and nothing else."""
 
 import math
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from omstore.observation.budget import Budget
-from omstore.records import threads
-from omstore.records.due_rule import DueRule
-from omstore.records.messages import TimelineEntry
-from omstore.records.observation_log import ObservationLog
+from omstore.records.conversations import threads
+from omstore.records.conversations.messages import TimelineEntry
+from omstore.records.due.due_rule import DueRule
+from omstore.records.notes.log import ObservationLog
 from omstore.values.times import Clock
 
 _LARGEST_BATCH = 45_000
@@ -18,7 +18,7 @@ _MESSAGES_IN_A_BATCH = 1000
 _THREADS_IN_A_BATCH = 8
 _BUFFERS_PER_SWAP = 5
 _TOKENS_FOR_A_THREAD = 2500
-"""About the most that a call costs besides its messages: instructions and earlier notes."""
+"""About the most that a call costs besides its messages: instructions, and comparing notes."""
 
 
 class Step(NamedTuple):
@@ -46,12 +46,10 @@ class Planner:
     def batch_tokens(self) -> int:
         return max(_SMALLEST_BATCH, min(self.rule.observe_at_tokens * 3 // 2, _LARGEST_BATCH))
 
-    def next_step(self, log: ObservationLog, failed: Collection[str]) -> Step:
-        """`failed` names the purposes for which the model is not to be asked."""
+    def next_step(self, log: ObservationLog, *, may_observe: bool = True) -> Step:
         state, threshold = log.state, self.rule.observe_at_tokens
-        if state.needs_reflection(self.rule) and "reflect" not in failed:
+        if state.needs_reflection(self.rule):
             return Step("reflect")
-        may_observe = "observe" not in failed
         if state.redo:
             return Step("observe", self._batch(log.redo())) if may_observe else Step("rest")
 

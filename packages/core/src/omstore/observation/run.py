@@ -12,14 +12,16 @@ from omstore.errors import ModelError
 from omstore.models.options import Options
 from omstore.observation import observer, reflector, titles
 from omstore.observation.budget import Budget, BudgetSpent
+from omstore.observation.comparing import Comparer
 from omstore.observation.lease import LeaseHolder, LeaseLost
 from omstore.observation.planner import Planner, Step
 from omstore.observation.writers.base import CallContext, NoteWriter
 from omstore.process.metrics import FAILURES
-from omstore.records import threads
-from omstore.records.due_rule import DueRule
-from omstore.records.observation_log import ObservationLog
-from omstore.records.observation_state import state_key
+from omstore.recall.search import Searcher
+from omstore.records.conversations import threads
+from omstore.records.due.due_rule import DueRule
+from omstore.records.notes.log import ObservationLog
+from omstore.records.notes.state import state_key
 from omstore.records.scopes import WHOLE_RESOURCE
 from omstore.records.settings import settings_in
 from omstore.text.redaction import Redact
@@ -32,7 +34,7 @@ class ObservationRun:
     """One pass. It takes the lease only when it finds work, and goes on past a model's failure.
 
     Attributes:
-        error: The model's first failure. A spent budget is none.
+        error: The model's first failure to observe. A spent budget is none.
         retry_in: Seconds after which work that failed or waits for idleness may be due.
         wake_at: The resource's token count below which nothing more can be due.
         steps: How many steps it has begun.
@@ -44,6 +46,7 @@ class ObservationRun:
         options: Options,
         writer: NoteWriter,
         redact: Redact,
+        searcher: Searcher,
         *,
         scope: str | None = None,
         force: bool = False,
@@ -56,8 +59,8 @@ class ObservationRun:
         tx = resource.begin()
         tx.fetch(COUNTER)
         self._counter = tx.counter()
-        self._redact = redact
-        cap = options.daily_model_tokens if writer.costs_tokens else None
+        self._redact, self._comparer = redact, Comparer(resource, searcher, writer.editor)
+        cap = options.daily_model_tokens if writer.editor else None
         self._budget = None if cap is None else Budget(resource.tenant, cap)
         self._planner = Planner(
             DueRule.of(options),
@@ -107,7 +110,8 @@ class ObservationRun:
 
     def _advance(self, scope: str) -> bool:
         log = ObservationLog(self._resource.begin(), scope)
-        step = self._planner.next_step(log, self._failed[scope] | self._pausing(log))
+        failed = self._failed[scope] | self._pausing(log)
+        step = self._planner.next_step(log, may_observe="observe" not in failed)
         if step.action == "rest":
             self.wake_at = self._counter.tokens + step.tokens_to_go
             if step.seconds_to_go is not None:
@@ -119,32 +123,45 @@ class ObservationRun:
             return True
         purpose = "reflect" if step.action == "reflect" else "observe"
         try:
-            self._take(step, log)
+            self._take(step, log, has_failed=purpose in failed)
         except TornRead:
             pass
         except ModelError as error:
             logger.warning(
                 "Could not %s for resource %s. %s", purpose, log.tx.partition.name, error
             )
-            if not isinstance(error, BudgetSpent):
+            # A reflection makes room even without the model, so nothing is left undone.
+            if purpose == "observe" and not isinstance(error, BudgetSpent):
                 self.error = self.error or error
             self._failed[scope].add(purpose)
             FAILURES.record(1, {"omstore.purpose": purpose, "error.type": type(error).__name__})
             self._record_failure(scope, purpose, error)
         return True
 
-    def _take(self, step: Step, log: ObservationLog) -> None:
+    def _take(self, step: Step, log: ObservationLog, *, has_failed: bool) -> None:
         if not log.exists:
             self._initialize(log.scope)
         elif step.action == "reflect":
             call = self._call_context("reflecting", log)
-            reflector.reflect(self.lease, self._writer, call, log, self._options.reflect_at_tokens)
+            limit = self._options.reflect_at_tokens
+            reflector.reflect(
+                self.lease, self._writer.editor, call, log, limit, has_failed=has_failed
+            )
         elif step.action == "swap":
             observer.swap(self.lease, log.scope)
         else:
             size, buffer = self._planner.batch_tokens, step.action == "buffer"
             call = self._call_context("observing", log)
-            observer.observe(self.lease, self._writer, call, log, step.entries, size, buffer=buffer)
+            observer.observe(
+                self.lease,
+                self._writer,
+                self._comparer,
+                call,
+                log,
+                step.entries,
+                size,
+                buffer=buffer,
+            )
 
     def _call_context(self, activity: str, log: ObservationLog | None = None) -> CallContext:
         self.lease.start(activity, log.scope if log else "")
@@ -198,6 +215,7 @@ class ObservationRun:
             since = self._resource.tenant.now() - datetime.fromisoformat(failure["at"])
             if 0 <= since.total_seconds() < pause:
                 pausing.add(purpose)
-                if pause < _LONGEST_PAUSE:  # After that, only a new message tries again.
+                # After the longest pause, only a new message tries again.
+                if purpose == "observe" and pause < _LONGEST_PAUSE:
                     self._retry_within(pause - since.total_seconds())
         return pausing

@@ -8,9 +8,9 @@ from omstore.errors import ModelError
 from omstore.models.conversations import Message
 from omstore.observation.lease import LeaseHolder
 from omstore.observation.writers.base import CallContext, NoteWriter
-from omstore.observation.writers.extractive import plain_title
-from omstore.records import messages, openings, threads
-from omstore.records.corrections import correction_key
+from omstore.observation.writers.extractive.writer import plain_title
+from omstore.records.conversations import messages, openings, threads
+from omstore.records.notes.amendments import amendment_key
 from omstore.text.noise import without_encoded_data, without_injected_text
 from omstore.values.names import digest
 
@@ -55,12 +55,12 @@ def write_titles(
         lease.fence(tx)
         for opening, title in zip(untitled.openings, titles, strict=True):
             key = digest(opening.thread_id)
-            row, correction = messages.message_key(key, opening.seq), correction_key(opening.seq)
-            tx.fetch(threads.body_key(key), row, correction)
-            opening_is_intact = tx.get(row) and tx.get(correction) is None
+            row, amendment = messages.message_key(key, opening.seq), amendment_key(opening.seq)
+            tx.fetch(threads.body_key(key), row, amendment)
+            opening_is_intact = tx.get(row) and tx.get(amendment) is None
             body = tx.get(threads.body_key(key))
             if opening_is_intact and body and body["title"] is None:
-                threads.derive(tx, key, title=title)
+                threads.derive(tx, key, {"title": title})
         if untitled.mark is not None:
             threads.mark_titled_below(tx, untitled.mark)
 

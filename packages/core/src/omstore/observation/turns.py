@@ -7,7 +7,7 @@ from datetime import datetime, timedelta, timezone, tzinfo
 from omstore.models.conversations import UNDATED, UTC_OFFSET, Message
 from omstore.models.parts import describe, result_in, text_in
 from omstore.observation.writers.base import CallContext, Turn, Voice
-from omstore.observation.writers.sentences import is_yes_or_no
+from omstore.observation.writers.extractive.sentences import is_yes_or_no
 from omstore.text.noise import without_encoded_data, without_injected_text
 from omstore.text.redaction import names_a_password
 from omstore.text.tokens import first_tokens

@@ -6,7 +6,7 @@ from collections.abc import Awaitable
 from concurrent import futures
 from typing import TypeVar
 
-from omstore.process.forks import after_fork
+from omstore.process.child_processes import after_fork
 
 T = TypeVar("T")
 

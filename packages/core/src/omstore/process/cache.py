@@ -5,7 +5,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from typing import Generic, TypeVar
 
-from omstore.process.forks import after_fork
+from omstore.process.child_processes import after_fork
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")

@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from omstore.errors import ConfigError
-from omstore.process.forks import no_fork
+from omstore.process.child_processes import no_fork
 
 
 def is_reference(text: object) -> bool:

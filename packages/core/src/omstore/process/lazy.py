@@ -1,18 +1,36 @@
 """Names that a module offers, but imports only on first use."""
 
-from collections.abc import Callable, Mapping
+import ast
+from collections.abc import Callable
+from functools import cache
 from importlib import import_module
 from typing import Any
 
 
-def lazy_getattr(namespace: dict[str, Any], names_in: Mapping[str, str]) -> Callable[[str], Any]:
-    """A module's `__getattr__`. `names_in` lists names, with spaces between, by core's modules."""
+def lazy_getattr(namespace: dict[str, Any]) -> Callable[[str], Any]:
+    """A module's `__getattr__`, for the names that it imports under `if TYPE_CHECKING`.
+
+    They are then listed once, for type checkers and for programs.
+    """
+
+    @cache
+    def modules() -> dict[str, str]:
+        source = namespace["__loader__"].get_source(namespace["__name__"])
+        return {
+            alias.name: node.module
+            for block in ast.parse(source).body
+            if isinstance(block, ast.If)
+            for node in block.body
+            if isinstance(node, ast.ImportFrom) and node.module
+            for alias in node.names
+        }
 
     def find(name: str) -> Any:
-        for module, names in names_in.items():
-            if name in names.split():
-                namespace[name] = value = getattr(import_module(f"omstore.{module}"), name)
-                return value
-        raise AttributeError(f"module {namespace['__name__']!r} has no attribute {name!r}")
+        if name == "__all__":
+            return list(modules())
+        if name.startswith("__") or name not in modules():
+            raise AttributeError(f"module {namespace['__name__']!r} has no attribute {name!r}")
+        namespace[name] = value = getattr(import_module(modules()[name]), name)
+        return value
 
     return find

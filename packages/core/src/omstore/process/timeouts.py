@@ -8,7 +8,7 @@ from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 from omstore.errors import TimedOut
-from omstore.process.forks import after_fork
+from omstore.process.child_processes import after_fork
 
 T = TypeVar("T")
 

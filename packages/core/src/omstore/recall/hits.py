@@ -7,6 +7,7 @@ from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from omstore.db.resource import Resource
+from omstore.db.resource_status import ResourceTransaction
 from omstore.drivers.interface import Address
 from omstore.errors import InvalidInputError
 from omstore.models.conversations import Message
@@ -16,10 +17,11 @@ from omstore.recall.labels import labels_needed
 from omstore.recall.query import Query
 from omstore.recall.ranking import Admits, Ranked
 from omstore.recall.segment import Document, indexed_spans
-from omstore.records import corrections, messages
-from omstore.records.corrections import correction_key
-from omstore.records.remembered import remembered
-from omstore.records.threads import thread_key
+from omstore.records.conversations import messages
+from omstore.records.conversations.remembered import remembered
+from omstore.records.conversations.threads import thread_key
+from omstore.records.notes import amendments
+from omstore.records.notes.amendments import AWAITED, Amendment, amendment_key
 from omstore.text.passages import LONGEST
 from omstore.values.filters import compile_filter
 from omstore.values.times import check_time
@@ -32,6 +34,8 @@ class RecallFilter:
         skip: The numbers of the asker's own messages that may not.
         by_meaning: Whether the query may be sent to the embedder.
         asked_in: The key of the thread that asks. The other branches of its family are left out.
+        for_a_model: Whether to leave out the messages for which notes stand in. A model is given
+            those notes themselves, which have the right dates.
         last_seq: The search runs as if the asker's later messages were not stored yet.
     """
 
@@ -44,9 +48,10 @@ class RecallFilter:
         skip: Collection[int] = (),
         by_meaning: bool = True,
         asked_in: str | None = None,
+        for_a_model: bool = False,
         last_seq: int | None = None,
     ) -> None:
-        self.asked_in, self.last_seq = asked_in, last_seq
+        self.asked_in, self.for_a_model, self.last_seq = asked_in, for_a_model, last_seq
         self.thread_key = None if thread_id is None else thread_key(thread_id)
         self._given = after, before
         self.use_zone(UTC)
@@ -77,6 +82,11 @@ class RecallFilter:
         own_key = self.asked_in if document.thread_key in self.family else None
         return messages.message_key(self.thread_key or own_key or document.thread_key, document.seq)
 
+    def applies(self, amendment: Amendment) -> bool:
+        """A search that ends before a correction was made finds the words that stood then."""
+        is_later = self._before and datetime.fromisoformat(amendment.at) >= self._before
+        return amendment.is_forgotten or not is_later
+
     def admits(self, message: Message) -> bool:
         return (
             (self._after is None or message.created_at > self._after)
@@ -103,7 +113,11 @@ class Verified(NamedTuple):
 
 
 def verified(
-    owners: dict[str, Resource], ranked: Iterator[Ranked], page: int, recall_filter: RecallFilter
+    owners: dict[str, Resource],
+    begun: dict[str, ResourceTransaction],
+    ranked: Iterator[Ranked],
+    page: int,
+    recall_filter: RecallFilter,
 ) -> Iterator[Verified]:
     """Those that still exist, in the one thread if it is given, and are not forgotten."""
     while batch := list(islice(ranked, min(page, 500))):
@@ -111,16 +125,24 @@ def verified(
         for each in batch:
             wanted[each.resource_id] += [
                 recall_filter.message_key(each.document),
-                correction_key(each.document.seq),
+                amendment_key(each.document.seq),
             ]
-        transactions = {name: owners[name].begin() for name in wanted}
+        transactions = {name: begun.get(name) or owners[name].begin() for name in wanted}
         for name, addresses in wanted.items():
-            transactions[name].fetch(*addresses)
+            transactions[name].fetch(AWAITED, *addresses)
+        amended = {
+            name: amendments.read(tx, [it.document.seq for it in batch if it.resource_id == name])
+            for name, tx in transactions.items()
+        }
         for each in batch:
             tx, seq = transactions[each.resource_id], each.document.seq
+            amendment = amended[each.resource_id].get(seq)
+            if amendment and amendment.is_only_notes and recall_filter.for_a_model:
+                continue
             if body := tx.peek(recall_filter.message_key(each.document)):
                 message = messages.to_message(seq, body)
-                for shown in remembered(tx, [message], corrections.read(tx, [seq])):
+                applied = {seq: amendment} if amendment and recall_filter.applies(amendment) else {}
+                for shown in remembered(tx, [message], applied):
                     yield Verified(each, message, describe(shown.parts))
         page *= 4
 
@@ -147,5 +169,5 @@ def neighbours(resource: Resource, message: Message, count: int) -> list[Message
         messages.thread_span(key, message.seq, limit=count),
     )
     around = list(messages.to_messages([*reversed(before), *after]))
-    corrected = corrections.read(tx, [each.seq for each in around])
-    return list(remembered(tx, (each for each in around if each.seq not in corrected), {}))
+    amended = amendments.read(tx, [each.seq for each in around])
+    return list(remembered(tx, (each for each in around if each.seq not in amended), {}))

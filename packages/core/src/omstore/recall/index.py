@@ -26,9 +26,10 @@ from omstore.recall.segment import (
     pack,
     unpack,
 )
-from omstore.records import messages, search_index
-from omstore.records.search_index import BUCKETS, SEGMENT_SIZE
-from omstore.records.streams import Stream, counter_key, first_item
+from omstore.records.conversations import messages
+from omstore.records.search import search_index
+from omstore.records.search.search_index import BUCKETS, SEGMENT_SIZE
+from omstore.records.search.streams import Stream, counter_key, first_item
 
 CACHE_BYTES = 256 * 1024 * 1024
 
@@ -223,7 +224,9 @@ def _extents(tx: ResourceTransaction, stream: Stream, analyzer: Analyzer) -> lis
     if (counter := tx.peek(counter_key(stream))) is None or not oldest:
         return []
     extents = []
-    for number in range(int(oldest[0][0]) // SEGMENT_SIZE, counter["seq"] // SEGMENT_SIZE + 1):
+    for number in range(
+        messages.seq_in(oldest[0][0]) // SEGMENT_SIZE, counter["seq"] // SEGMENT_SIZE + 1
+    ):
         start, stop = number * SEGMENT_SIZE, (number + 1) * SEGMENT_SIZE
         unbuilt = {"build": None, "through": start - 1, "analyzer": analyzer}
         manifest = manifests.get(number, unbuilt)

@@ -1,4 +1,4 @@
-"""What there is to index: a resource's messages and its episodes, each in sequence."""
+"""What there is to index: a resource's messages, episodes and notes, each in sequence."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -8,9 +8,12 @@ from typing import Any, NamedTuple
 from omstore.db.resource_status import ResourceTransaction
 from omstore.models.conversations import Message
 from omstore.models.parts import describe
-from omstore.records import corrections, episodes, messages
-from omstore.records.remembered import load_remembered
-from omstore.records.streams import Stream
+from omstore.records.conversations import messages
+from omstore.records.conversations.remembered import load_remembered
+from omstore.records.memories import episodes
+from omstore.records.notes import amendments
+from omstore.records.notes import note as notes
+from omstore.records.search.streams import Stream
 from omstore.values.codec import Json, encode
 from omstore.values.names import digest
 
@@ -27,11 +30,11 @@ class Role(IntEnum):
 class Item(NamedTuple):
     seq: int
     group: str
-    """A message's thread key. Each episode stands alone."""
+    """A message's thread key. An episode stands alone, and so does a note, as "scope/id"."""
     speaker: str
     at: datetime
     text: str
-    corrected: bool = False
+    is_amended: bool = False
     role: Role = Role.USER
     metadata: Json | None = None
 
@@ -42,22 +45,17 @@ def text_of_content(content: Any) -> str:
 
 def items_between(tx: ResourceTransaction, stream: Stream, after: int, last: int) -> Iterator[Item]:
     """Those that have any text. A forgotten message has none."""
-    read = _messages if stream == "messages" else _episodes
+    read = {"messages": _messages, "episodes": _episodes, "notes": _notes}[stream]
     return (item for item in read(tx, after, last) if item.text.strip())
 
 
 def _messages(tx: ResourceTransaction, after: int, last: int) -> Iterator[Item]:
-    timeline, of_corrections = (
-        messages.timeline_span(after, last + 1),
-        corrections.span(after, last + 1),
-    )
-    first_entries, first_corrections = tx.fetch(timeline, of_corrections)
-    corrected = corrections.from_rows(tx.scan(of_corrections, first_corrections))
-    entries = map(messages.to_entry, tx.scan(timeline, first_entries))
-    for each in load_remembered(tx, entries, corrected):
+    amended = amendments.between(tx, after, last)
+    entries = map(messages.to_entry, tx.scan(messages.timeline_span(after, last + 1)))
+    for each in load_remembered(tx, entries, amended):
         speaker, text = (each.name or "")[:100], describe(each.parts)
         thread = digest(each.thread_id)
-        details = each.seq in corrected, _role(each), each.metadata
+        details = each.seq in amended, _role(each), each.metadata
         yield Item(each.seq, thread, speaker, each.created_at, text, *details)
 
 
@@ -65,6 +63,12 @@ def _episodes(tx: ResourceTransaction, after: int, last: int) -> Iterator[Item]:
     for key, body in episodes.between(tx, after, last):
         at = datetime.fromisoformat(body["timestamp"])
         yield Item(int(key), key, "", at, text_of_content(body["content"]))
+
+
+def _notes(tx: ResourceTransaction, after: int, last: int) -> Iterator[Item]:
+    for note in notes.load(tx, [id for _, id in tx.scan(notes.numbers_span(after, last))]):
+        at = datetime.fromisoformat(note.said_at)
+        yield Item(note.number, f"{note.scope}/{note.id}", "", at, note.text)
 
 
 def _role(message: Message) -> Role:

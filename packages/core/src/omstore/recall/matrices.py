@@ -10,8 +10,8 @@ from omstore.drivers.interface import Partition
 from omstore.errors import ConfigError
 from omstore.process.cache import Cache
 from omstore.process.installing import extra_hint
-from omstore.records import vectors
-from omstore.records.streams import Stream
+from omstore.records.search import vectors
+from omstore.records.search.streams import Stream
 
 CACHE_BYTES = 512 * 1024 * 1024
 

@@ -1,31 +1,26 @@
 """Finds the time that an English query names, such as "last week" or "8 May 2023"."""
 
 import re
+from contextlib import suppress
 from datetime import date, timedelta
 from typing import NamedTuple
 
-from dateutil.relativedelta import relativedelta
+from omstore.text.relative_times import (
+    COUNT,
+    UNIT,
+    WEEKDAYS,
+    bounds,
+    number_of,
+    relative_times,
+    shifted,
+)
 
 _MONTHS = (
     "january february march april may june july august september october november december".split()
 )
-_WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
-_NUMBERS = "one two three four five six seven eight nine ten eleven twelve".split()
-_COUNTS = {"a": 1, "a couple of": 2, "a few": 3, "few": 3, "couple of": 2} | {
-    word: number for number, word in enumerate(_NUMBERS, 1)
-}
-_DAYS_AGO = {
-    "the day before yesterday": 2,
-    "yesterday": 1,
-    "last night": 1,
-    **dict.fromkeys(("today", "this morning", "this afternoon", "this evening"), 0),
-}
-
 _MONTH = rf"(?P<month>{'|'.join(_MONTHS)})"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _YEAR = r"(?P<year>\d{4})"
-_COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(sorted(_COUNTS, key=len, reverse=True))})"
-_UNIT = r"(?P<unit>day|week|month|year)s?"
 
 
 def _compile(*patterns: str) -> list[re.Pattern[str]]:
@@ -41,14 +36,13 @@ _ABSOLUTE = _compile(
     rf"(?!this (?-i:may) \w)(?:in|of|during|last|this|early|late) {_MONTH}",
     r"(?:in|of|during) (?P<year>(?:19|20)\d\d)",
 )
-_RELATIVE = _compile(
-    rf"(?P<day>{'|'.join(_DAYS_AGO)})",
-    rf"{_COUNT} {_UNIT} (?P<ago>ago)",
-    rf"(?:(?:in|over|during|for) the last|past|last(?= {_COUNT.replace('P<count>', ':')} ))"
-    rf"(?: {_COUNT})? {_UNIT}(?! of\b)",
-    r"(?<!the )(?<!my )(?P<which>last|this) (?P<unit>weekend|week|month|year)(?! of\b)",
-    rf"(?:last|on|this past) (?P<weekday>{'|'.join(_WEEKDAYS)})",
+_UNTIL_TODAY, _WEEKDAY = _compile(
+    rf"(?:(?:in|over|during|for) the last|past|last(?= (?:{COUNT}) ))"
+    rf"(?: (?P<count>{COUNT}))? (?P<unit>{UNIT})s?(?! of\b)",
+    rf"(?:on|this past) ({'|'.join(WEEKDAYS)})",
 )
+_MARGINS = {"day": 0, "week": 3, "month": 15, "year": 182}
+"""In days. "Two weeks ago" is a rounded figure."""
 
 
 class Period(NamedTuple):
@@ -89,14 +83,12 @@ class Period(NamedTuple):
 
 
 def period_in(text: str, today: date) -> Period | None:
-    for patterns, read in ((_ABSOLUTE, _absolute), (_RELATIVE, _relative)):
-        for match in filter(None, (pattern.search(text) for pattern in patterns)):
-            parts = {name: value.lower() for name, value in match.groupdict().items() if value}
-            try:
-                period = read(parts, today)
-            except (ValueError, OverflowError):  # No such date.
-                continue
-            return period._replace(phrase=match[0]) if read is _relative else period
+    for match in filter(None, (pattern.search(text) for pattern in _ABSOLUTE)):
+        parts = {name: value.lower() for name, value in match.groupdict().items() if value}
+        with suppress(ValueError, OverflowError):  # No such date.
+            return _absolute(parts, today)
+    with suppress(ValueError, OverflowError):
+        return _relative(text, today)
     return None
 
 
@@ -105,43 +97,25 @@ def _absolute(parts: dict[str, str], today: date) -> Period:
     month = int(name) if name.isdigit() else _MONTHS.index(name) + 1
     first = date(int(parts.get("year", today.year)), month, int(parts.get("day", 1)))
     if "year" not in parts and first > today:
-        first -= relativedelta(years=1)
+        first = shifted(first, -1, "year")
     unit = "day" if "day" in parts else "month" if "month" in parts else "year"
-    return _calendar(first, unit)._replace(every_year="year" not in parts)
+    return Period(*bounds(first, unit), every_year="year" not in parts)
 
 
-def _relative(parts: dict[str, str], today: date) -> Period:
-    if "day" in parts:
-        return _calendar(_before(today, _DAYS_AGO[parts["day"]], "day"), "day")
-    if "weekday" in parts:
-        days = (today.weekday() - _WEEKDAYS.index(parts["weekday"])) % 7 or 7
-        return _calendar(_before(today, days, "day"), "day")
-    unit, word = parts["unit"], parts.get("count", "1")
-    if unit == "weekend":
-        is_under_way = parts["which"] == "this" and today.weekday() >= 5
-        saturday = today + timedelta(days=5 - today.weekday() - (0 if is_under_way else 7))
-        return Period(saturday, saturday + timedelta(days=1))
-    if "which" in parts:
-        return _calendar(_before(today, int(parts["which"] == "last"), unit), unit)
-    then = _before(today, _COUNTS.get(word) or int(word), unit)
-    if "ago" not in parts:
-        return Period(then, today)
-    # "Two weeks ago" is a rounded figure.
-    margin = {"day": int("few" in word), "week": 3, "month": 15, "year": 182}[unit]
-    return Period(then - timedelta(days=margin), then + timedelta(days=margin))
-
-
-def _before(day: date, count: int, unit: str) -> date:
-    days, months = {"day": (1, 0), "week": (7, 0), "month": (0, 1), "year": (0, 12)}[unit]
-    return day - relativedelta(days=days * count, months=months * count)
-
-
-def _calendar(day: date, unit: str) -> Period:
-    """The day, the week from Monday, the month or the year that holds `day`."""
-    first = {
-        "day": day,
-        "week": day - timedelta(days=day.weekday()),
-        "month": day.replace(day=1),
-        "year": day.replace(month=1, day=1),
-    }[unit]
-    return Period(first, _before(first, -1, unit) - timedelta(days=1))
+def _relative(text: str, today: date) -> Period | None:
+    if match := _UNTIL_TODAY.search(text):
+        first = shifted(today, -number_of(match["count"] or "1"), match["unit"].lower())
+        return Period(first, today, phrase=match[0])
+    for time in relative_times(text, today, is_past=True):
+        margin = timedelta(days=_MARGINS.get(time.unit) or time.is_vague)
+        days = (
+            (time.day - margin, time.day + margin) if time.amount else bounds(time.day, time.unit)
+        )
+        if time.day <= today:
+            return Period(*days, phrase=time.match[0])
+    if match := _WEEKDAY.search(text):
+        day = shifted(
+            today, -((today.weekday() - WEEKDAYS.index(match[1].lower())) % 7 or 7), "day"
+        )
+        return Period(day, day, phrase=match[0])
+    return None

@@ -1,5 +1,6 @@
 """Takes secrets out of remembered text on its way to a model."""
 
+from collections.abc import Hashable
 from typing import Any
 
 from omstore.models.results import Hit
@@ -22,6 +23,8 @@ class Redaction:
     def __init__(self, redact: Redact, results: Cache[str, str]) -> None:
         # Most of what a prompt shows was in the previous prompt too.
         self._redact, self._results = redact, results
+        self.identity: Hashable = results
+        """Equal for two redactions that give the same results."""
 
     def text(self, text: str) -> str:
         """Returns the text without secrets."""

@@ -3,12 +3,15 @@
 import copy
 import heapq
 import logging
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, islice
 
 from omstore.db.resource import Resource, all_resources
+from omstore.db.resource_status import ResourceTransaction
+from omstore.drivers.interface import Partition
 from omstore.errors import ModelError, UnavailableError
+from omstore.llm.embedders import MeteredEmbedder
 from omstore.models.options import Options
 from omstore.models.results import Hit
 from omstore.process.cache import Cache
@@ -16,21 +19,18 @@ from omstore.recall import redaction
 from omstore.recall.analyzer import Analyzer
 from omstore.recall.hits import RecallFilter, neighbours, passage_of, verified
 from omstore.recall.index import Index
-from omstore.recall.items import Item
-from omstore.recall.matrices import similarities, to_matrix
 from omstore.recall.query import Query
-from omstore.recall.ranking import Place, Ranked, Ranking
+from omstore.recall.ranking import Admits, Place, Ranked, Ranking
 from omstore.recall.redaction import Redaction
-from omstore.recall.segment import Document, Postings, Segment, analyze
+from omstore.recall.segment import Document, Postings
 from omstore.recall.vector_index import VectorIndex
-from omstore.records import forks
-from omstore.records.search_index import SEGMENT_SIZE
+from omstore.records.conversations import forks
+from omstore.records.notes.note import StoredNote
+from omstore.records.notes.note import load as load_notes
+from omstore.records.search.search_index import SEGMENT_SIZE
+from omstore.records.search.streams import Stream
 from omstore.records.settings import Settings, settings_in
-from omstore.records.streams import Stream
 from omstore.text.redaction import Redact, redact_secrets
-from omstore.values.names import digest
-from omstore.values.times import EPOCH
-from omstore.values.vectors import pack_vector
 
 Near = Iterator[tuple[Place, float]]
 
@@ -38,8 +38,8 @@ EMBEDDED_WHILE_WAITING = 2000
 """A search embeds at most this many items itself. Keywords cover the rest."""
 
 _NEAREST = 100
-_BYTES_A_CHARACTER = 20  # Of a text, once it is indexed.
-_STREAMS: tuple[Stream, ...] = ("messages", "episodes")
+_BYTES_A_NUMBER = 32
+_STREAMS: tuple[Stream, ...] = ("messages", "episodes", "notes")
 logger = logging.getLogger("omstore.recall")
 
 
@@ -49,14 +49,6 @@ def or_keywords_alone() -> Iterator[None]:
         yield
     except (ModelError, UnavailableError) as error:
         logger.warning("Search by meaning is unavailable, so keywords stand in: %s", error)
-
-
-class Texts:
-    """To be ranked. Whoever ranks the same ones often keeps this, and saves reading them all."""
-
-    def __init__(self, texts: Iterable[str]) -> None:
-        self.texts = list(texts)
-        self.digest = digest(ascii(self.texts))
 
 
 class Searcher:
@@ -69,8 +61,6 @@ class Searcher:
         self.redaction = Redaction(redact_secrets, self._redacted[True])
         self.index = Index()
         self.vector_index = vector_index
-        self._text_segments: Cache[Hashable, Segment] = Cache(32 * 1024 * 1024)
-        self._note_vectors: Cache[str, str] = Cache(32 * 1024 * 1024)
 
     def with_options(self, options: Options, redact: Redact) -> "Searcher":
         """One that shares this one's caches."""
@@ -97,11 +87,13 @@ class Searcher:
             self.vector_index.catch_up(resource, stream, space)
 
     def erase(self, resource: Resource) -> bool:
-        self.index.forget(resource.tenant.name, resource.partition)
-        self._text_segments.discard(lambda _: True)
-        for cache in (self._note_vectors, *self._redacted.values()):
-            cache.discard(lambda _: True)
+        self.forget(resource.tenant.name, resource.partition)
         return self.vector_index.erase(resource)
+
+    def forget(self, tenant: str, partition: Partition | None = None) -> None:
+        self.index.forget(tenant, partition)
+        for cache in self._redacted.values():
+            cache.discard(lambda _: True)
 
     def settings_of(self, resource: Resource) -> Settings:
         return settings_in(resource.begin(), self.options)
@@ -122,15 +114,25 @@ class Searcher:
         return list(islice(self.hits(asker, text, recall_filter, limit, message_range), limit))
 
     def hits(
-        self, asker: Resource, text: str, recall_filter: RecallFilter, page: int, message_range: int
+        self,
+        asker: Resource,
+        text: str,
+        recall_filter: RecallFilter,
+        page: int,
+        message_range: int,
+        tx: ResourceTransaction | None = None,
     ) -> Iterator[Hit]:
-        """Every hit, best first. The first `page` of them are read together."""
-        settings = self.settings_of(asker)
+        """Every hit, best first. The first `page` of them are read together.
+
+        With the asker's `tx`, the rows that it has read are not read again.
+        """
+        begun = {asker.id: tx} if tx else {}
+        settings = settings_in(tx := tx or asker.begin(), self.options)
         analyzer = Analyzer.for_language(settings.language)
         query = Query(text, analyzer.language, asker.tenant.now(), settings.zone)
         recall_filter.use_zone(settings.zone)
         if own_key := recall_filter.thread_key or recall_filter.asked_in:
-            recall_filter.family = forks.family(asker.begin(), own_key)
+            recall_filter.family = forks.family(tx, own_key)
         if not (query.concepts or query.period or (self.vector_index.embedder and text.strip())):
             return
         whole_tenant = self.options.scope == "organization"
@@ -149,10 +151,18 @@ class Searcher:
             ]
         find = _Places(postings).find
         hidden = set(filter(None, (find(asker.id, seq) for seq in recall_filter.skip)))
-        near = self._near(asker, owners.values(), postings, query.text, recall_filter)
+        near = self._near(
+            asker,
+            owners.values(),
+            "messages",
+            postings,
+            query.text if recall_filter.by_meaning else "",
+            recall_filter.may_admit,
+            None if recall_filter.family else recall_filter.thread_key,
+        )
         near = (each for each in near if each[0] not in hidden)
         ranked = _fused(Ranking(query, postings, hidden), recall_filter.may_admit, near)
-        for hit in verified(owners, ranked, page, recall_filter):
+        for hit in verified(owners, begun, ranked, page, recall_filter):
             if recall_filter.admits(hit.message):
                 yield Hit._trusted(
                     text=hit.text,
@@ -168,22 +178,23 @@ class Searcher:
         self,
         asker: Resource,
         resources: Iterable[Resource],
+        stream: Stream,
         postings: list[Postings],
         text: str,
-        recall_filter: RecallFilter,
+        admits: Admits,
+        only_thread: str | None = None,
     ) -> Near:
         """The admitted documents, closest in meaning first."""
-        vector_index, admits = self.vector_index, recall_filter.may_admit
-        if not (vector_index.embedder and postings and recall_filter.by_meaning):
+        vector_index = self.vector_index
+        if not (vector_index.embedder and postings and text):
             return
         places = _Places(postings)
-        only_thread = None if recall_filter.family else recall_filter.thread_key
 
-        def of(resource: Resource) -> Near:
-            progress = vector_index.catch_up(resource, "messages", space, EMBEDDED_WHILE_WAITING)
+        def of(resource: Resource, vector: list[float]) -> Near:
+            progress = vector_index.catch_up(resource, stream, space, EMBEDDED_WHILE_WAITING)
             for seq, score in vector_index.nearest(
                 resource,
-                "messages",
+                stream,
                 space,
                 progress,
                 vector,
@@ -196,8 +207,8 @@ class Searcher:
 
         with or_keywords_alone():
             space = vector_index.space(asker.tenant)
-            if vector := vector_index.embedder.query(text, asker.tenant.name, asker.id):
-                yield from heapq.merge(*map(of, resources), key=lambda it: -it[1])
+            if vector := _embedded(vector_index.embedder, asker, text):
+                yield from heapq.merge(*(of(it, vector) for it in resources), key=lambda it: -it[1])
 
     def episodes_by_keyword(self, resource: Resource, text: str) -> Iterator[tuple[int, float]]:
         settings = self.settings_of(resource)
@@ -206,42 +217,48 @@ class Searcher:
         ranking = Ranking(query, self.index.postings(resource, "episodes", query, analyzer))
         return ((each.document.seq, each.score) for each in ranking.best_first(None, {}))
 
-    def rank_texts(
-        self, resource: Resource, text: str, texts: Texts, *, by_meaning: bool = True
-    ) -> Iterator[int]:
-        """The places of the texts that match, best first."""
-        analyzer = self.analyzer_of(resource)
+    def notes(
+        self,
+        resource: Resource,
+        text: str,
+        page: int,
+        *,
+        admits: Callable[[str, str], bool] | None = None,
+        by_meaning: bool = True,
+        tx: ResourceTransaction | None = None,
+    ) -> Iterator[tuple[StoredNote, float]]:
+        """Every note that matches, best first, with its score. The first `page` are read together.
+
+        `admits` is given the scope and the id of each.
+        """
+
+        def may_admit(document: Document) -> bool:
+            return admits is None or admits(*document.thread_key.split("/"))
+
+        analyzer = Analyzer.for_language(
+            settings_in(tx := tx or resource.begin(), self.options).language
+        )
         query = Query(text, analyzer.language)
-        postings = Postings.of(self._segment_of(resource, texts, analyzer), query.terms(analyzer))
-        near = self._near_texts(resource, query.text, texts.texts if by_meaning else ())
-        return (each.document.seq for each in _fused(Ranking(query, [postings]), None, near))
+        postings = self.index.postings(resource, "notes", query, analyzer)
+        asked = query.text if by_meaning else ""
+        near = self._near(resource, [resource], "notes", postings, asked, may_admit)
+        ranked = _fused(Ranking(query, postings), admits and may_admit, near)
+        while batch := list(islice(ranked, min(page, 500))):
+            scores = {each.document.thread_key.split("/")[1]: each.score for each in batch}
+            for note in load_notes(tx, list(scores)):
+                if not note.is_retired_as("repeated"):
+                    yield note, scores[note.id]
+            page *= 4
 
-    def _segment_of(self, resource: Resource, given: Texts, analyzer: Analyzer) -> Segment:
-        key, texts = (resource.partition, analyzer, given.digest), given.texts
-        if (segment := self._text_segments.get(key)) is None:
-            items = (Item(place, str(place), "", EPOCH, text) for place, text in enumerate(texts))
-            segment = Segment(resource.id, [], (analyze(item, analyzer) for item in items))
-            self._text_segments.put(key, segment, _BYTES_A_CHARACTER * sum(map(len, texts)))
-        return segment
 
-    def _near_texts(self, resource: Resource, text: str, texts: Sequence[str]) -> Near:
-        if not ((embedder := self.vector_index.embedder) and texts and text.strip()):
-            return
-        with or_keywords_alone():
-            source = resource.partition, embedder.name, embedder.dimensions
-            keys = [digest(ascii([source, each])) for each in texts]
-            packed = {place: self._note_vectors.get(key) for place, key in enumerate(keys)}
-            missing = [place for place, vector in packed.items() if vector is None]
-            asked = [text, *(texts[place] for place in missing)]
-            query, *vectors = embedder.texts(asked, resource.tenant.name, resource.id)
-            for place, vector in zip(missing, vectors, strict=True):
-                packed[place] = new = pack_vector(vector)
-                self._note_vectors.put(keys[place], new, len(new) + 200)
-            known = {(0, place): vector for place, vector in packed.items() if vector and query}
-            scores = (
-                similarities(to_matrix(known.values(), len(query)), query).tolist() if known else []
-            )
-            yield from sorted(zip(known, scores, strict=True), key=lambda it: -it[1])
+def _embedded(embedder: MeteredEmbedder, asker: Resource, text: str) -> list[float] | None:
+    """One query searches both the notes and the messages, at every step of a tool loop."""
+    cache, key = asker.tenant.connection.cache, (asker.partition, embedder)
+    asked, vector = cache.get(key) or (None, None)
+    if asked != text:
+        vector = embedder.query(text, asker.tenant.name, asker.id)
+        cache.put(key, (text, vector), len(text) + _BYTES_A_NUMBER * len(vector or ()))
+    return vector
 
 
 class _Places:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from omstore.recall.analyzer import Analyzer
 from omstore.recall.items import Item, Role
 from omstore.recall.labels import MANY_FIELDS, labels_of
-from omstore.records.search_index import BUCKETS
+from omstore.records.search.search_index import BUCKETS
 from omstore.text.passages import passage_spans
 from omstore.values.times import EPOCH
 

@@ -14,13 +14,17 @@ from omstore.llm.embedders import MeteredEmbedder
 from omstore.models.vectors import Vector
 from omstore.recall.items import Item, items_between
 from omstore.recall.matrices import Matrices, require_numpy
-from omstore.records import corrections
-from omstore.records import vectors as rows
-from omstore.records.corrections import correction_key
-from omstore.records.embedding_space import EmbeddingSpace, join_space, replace_space, stored_space
-from omstore.records.messages import timeline_key
-from omstore.records.streams import Stream, counter_key, first_item
-from omstore.records.vectors import progress_key, vector_key
+from omstore.records.conversations.messages import seq_in
+from omstore.records.notes import amendments
+from omstore.records.search import vectors as rows
+from omstore.records.search.embedding_space import (
+    EmbeddingSpace,
+    join_space,
+    replace_space,
+    stored_space,
+)
+from omstore.records.search.streams import Stream, counter_key, first_item, item_key
+from omstore.records.search.vectors import progress_key, vector_key
 from omstore.values.codec import Json
 from omstore.values.names import new_id
 from omstore.values.vectors import pack_vector, unpack_vector
@@ -54,7 +58,7 @@ class VectorIndex:
             tx = resource.begin()
             (oldest,) = tx.fetch(counter_key(stream), progress_key(stream), first_item(stream))
             counter = tx.peek(counter_key(stream)) or {"seq": 0}
-            first = int(oldest[0][0]) - 1 if oldest else counter["seq"]
+            first = seq_in(oldest[0][0]) - 1 if oldest else counter["seq"]
             stored = tx.peek(progress_key(stream))
             progress = self._progress(stored, space, first) | {"epoch": tx.status.epoch}
             if progress["through"] >= counter["seq"] or most <= 0:
@@ -63,13 +67,13 @@ class VectorIndex:
             items = [
                 it
                 for it in items_between(tx, stream, progress["through"], last)
-                if not it.corrected
+                if not it.is_amended
             ]
             vectors, embedded = self._vectors(resource, tx, stream, space, items)
             most -= len(embedded)
             if self.external and vectors:
                 self._mirror(resource, stream, space, progress, items, vectors)
-            kept = {} if self.external and stream == "messages" else embedded
+            kept = {} if self.external and stream != "episodes" else embedded
             advance = partial(
                 _advance, stream, stored, progress | {"through": last}, list(vectors), kept
             )
@@ -160,7 +164,7 @@ class VectorIndex:
             yield int(match.id.rpartition("/")[2]), match.score
 
     def sweep(self, resource: Resource) -> bool:
-        """Remove deleted messages from the vector store. False if it is down: they stay listed."""
+        """Remove deleted items from the vector store. False if it is down: they stay listed."""
         if self.external is None:
             return True
         tx = resource.begin()
@@ -169,9 +173,10 @@ class VectorIndex:
             return True
 
         try:
-            gone = [seq for seqs in listed.values() for seq in seqs]
-            self._discard(resource, "messages", space, tx.status.epoch, gone)
-            resource.write(lambda tx: rows.clear_discarded(tx, listed), idempotent=True)
+            for stream, lists in listed.items():
+                gone = [seq for seqs in lists.values() for seq in seqs]
+                self._discard(resource, stream, space, tx.status.epoch, gone)
+                resource.write(partial(rows.clear_discarded, done=lists), idempotent=True)
         except OmstoreError as error:
             logger.warning("The vectors of deleted messages are left for later: %s", error)
             return False
@@ -223,15 +228,13 @@ def _advance(
     tx: ResourceTransaction,
 ) -> list[int]:
     """Store the vectors whose items still exist. Returns the numbers of the others."""
-    watched = seqs if stream == "messages" else []
-    tx.fetch(
-        DELETIONS, progress_key(stream), *map(timeline_key, watched), *map(correction_key, watched)
-    )
+    watched = [] if stream == "episodes" else seqs
+    tx.fetch(DELETIONS, progress_key(stream), *(item_key(stream, seq) for seq in watched))
     tx.rule_out_deletions()
     if tx.status.epoch != after["epoch"]:
         return seqs
-    corrected = corrections.read(tx, watched)
-    gone = [seq for seq in watched if seq in corrected or not tx.peek(timeline_key(seq))]
+    amended = amendments.read(tx, watched if stream == "messages" else [])
+    gone = [seq for seq in watched if seq in amended or not tx.peek(item_key(stream, seq))]
     if tx.get(progress_key(stream)) == before:
         rows.save_progress(tx, stream, after)
         for seq in new.keys() - set(gone):

@@ -9,7 +9,7 @@ from omstore.db import writes
 from omstore.db.tenant import Tenant
 from omstore.db.transaction import Transaction
 from omstore.drivers.kinds import Kind
-from omstore.records import due_rule
+from omstore.records.due import due_rule
 
 Required = Mapping[str, bool]
 """Maps a setting's name to whether a whole application had it, and not only a view or a command."""

@@ -1,3 +1,5 @@
-"""A scope has notes of its own. It is a whole resource, or a thread, which its key names."""
+"""Which threads a set of notes serves. Any scope but these two is the key of one thread."""
 
 WHOLE_RESOURCE = "all"
+EVERY_THREAD = "every"
+"""Of a note that all threads show, though each keeps its own notes. Nothing is observed in it."""

@@ -10,7 +10,7 @@ from omstore.db.resource_status import ResourceTransaction
 from omstore.db.transaction import Transaction
 from omstore.drivers.kinds import Kind
 from omstore.models.options import Options
-from omstore.records import due_marks
+from omstore.records.due import due_marks
 from omstore.values.codec import Json, merge_patch
 
 SETTINGS = (Kind.SETTINGS, "resource")

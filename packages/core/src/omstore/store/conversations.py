@@ -10,13 +10,14 @@ from omstore.db.tenant import Tenant
 from omstore.deletion.messages import Deletion, delete_thread
 from omstore.errors import InvalidInputError
 from omstore.models.conversations import Message, Thread, ThreadObservation
-from omstore.records import appending, buffers, encoding, messages, threads
-from omstore.records.encoding import check_message_ids
-from omstore.records.message_query import Bound, MessageQuery
-from omstore.records.observation_log import ObservationLog
-from omstore.records.observation_state import state_key
+from omstore.records.conversations import appending, encoding, messages, threads
+from omstore.records.conversations.encoding import check_message_ids
+from omstore.records.conversations.message_query import Bound, MessageQuery
+from omstore.records.conversations.threads import thread_key
+from omstore.records.notes import buffers
+from omstore.records.notes.log import ObservationLog
+from omstore.records.notes.state import state_key
 from omstore.records.scopes import WHOLE_RESOURCE
-from omstore.records.threads import thread_key
 from omstore.values.checks import UNSET, check_id, check_list, check_type
 
 

@@ -12,7 +12,7 @@ from omstore.db.transaction import PAGE
 from omstore.errors import InvalidInputError, LimitError
 from omstore.models.conversations import Thread
 from omstore.models.results import Page
-from omstore.records import threads
+from omstore.records.conversations import threads
 from omstore.text.stemmers import stem
 from omstore.text.words import words
 from omstore.values.checks import check_count, check_id, check_type

@@ -11,13 +11,21 @@ from omstore.db.tenant import Tenant
 from omstore.db.thread_ownership import refuse_foreign_thread
 from omstore.errors import ConflictError, NotFoundError
 from omstore.models.observations import ObservationalMemoryRecord as Record
-from omstore.records import buffers, due_marks, threads
-from omstore.records.leases import LEASE, Lease
-from omstore.records.note_batches import with_notes
-from omstore.records.observation_log import Generation, ObservationLog
-from omstore.records.observation_state import scope_of, state_key
-from omstore.records.remembered import without_private
+from omstore.notes import given_text, retraction
+from omstore.notes.history import History, history_of
+from omstore.notes.notebook import Notebook
+from omstore.notes.rendering import patterns_among, render
+from omstore.records.conversations import threads
+from omstore.records.conversations.remembered import without_private
+from omstore.records.due import due_marks
+from omstore.records.due.leases import LEASE, Lease
+from omstore.records.notes import buffers
+from omstore.records.notes.buffered import entries_of
+from omstore.records.notes.current import Generation
+from omstore.records.notes.log import ObservationLog, current_key
+from omstore.records.notes.state import scope_of, state_key
 from omstore.records.scopes import WHOLE_RESOURCE
+from omstore.text.tokens import count_tokens
 from omstore.values.checks import check_count, check_list, check_type
 from omstore.values.codec import check_value
 from omstore.values.times import to_iso
@@ -59,22 +67,24 @@ class ObservationalMemoryMethods:
             log = ObservationLog(tx, scope)
             if (newest := _read_record(log, self._tenant.now())) is None:
                 return []
-            older = [each for each in log.generations() if each.number < newest.generation]
-            return [newest, *map(_to_record, reversed(older))]
+            older = log.generations()[:-1]
+            history = history_of(tx) if older else History([])
+            return [newest, *(_to_record(it, *history.text_of(scope, it)) for it in older[::-1])]
 
         return resource.read(read)
 
     def clear_observational_memory(self, resource_id: str, *, thread_id: str | None = None) -> None:
-        """Remove every generation and note. The messages stay, and are pending again."""
+        """Remove every generation, and all notes but the pinned. The messages are pending again."""
         resource, scope = self._locate(resource_id, thread_id)
 
         def clear(tx: ResourceTransaction) -> None:
             log = ObservationLog(tx, scope)
             if not log.exists:
                 return
-            for key in {batch.thread_key for batch in log.batches()}:
+            book = Notebook(tx, self._tenant.now())
+            for key in retraction.clear(book, scope):
                 threads.drop_derived(tx, key)
-            log.remove()
+            book.save()
             due_marks.announce_work(tx, scope, lambda _: True)
             buffers.clear_marks_and_tokens(tx, log.thread_key)
 
@@ -96,12 +106,11 @@ class ObservationalMemoryMethods:
         resource, scope = self._locate(resource_id, thread_id)
 
         def update(tx: ResourceTransaction) -> bool:
-            if (log := _at_version(tx, scope, version)) is None:
+            book = Notebook(tx, self._tenant.now())
+            if not _is_at(book.log(scope), version):
                 return False
-            generation = log.current()
-            _hand_to_caller(log, generation, observations)
-            generation.tokens = token_count
-            log.publish(generation, self._tenant.now())
+            given_text.replace_text(book, scope, observations)
+            book.save(tokens=token_count)
             return True
 
         return resource.write(update)
@@ -128,14 +137,15 @@ class ObservationalMemoryMethods:
         resource, scope = self._locate(resource_id, thread_id)
 
         def reflect(tx: ResourceTransaction) -> Record:
-            if (log := _at_version(tx, scope, version)) is None:
+            book = Notebook(tx, self._tenant.now())
+            if not _is_at(log := book.log(scope), version):
                 raise ConflictError(f"The record is not at version {version}. Read it again.")
-            now = self._tenant.now()
-            generation = log.successor(log.current(), now)
-            generation.patterns = generation.patterns if patterns is None else patterns
-            _hand_to_caller(log, generation, reflected_observations)
-            log.publish(generation, now)
-            return _to_record(generation, **_live_fields(log, now))
+            log.start_generation(book.now)
+            given_text.replace_text(book, scope, reflected_observations)
+            if patterns is not None:
+                given_text.replace_patterns(book, scope, patterns)
+            book.save(tokens=count_tokens(reflected_observations))
+            return _newest_record(log, book.now)
 
         return resource.write(reflect)
 
@@ -225,24 +235,21 @@ def _check_text(text: Any, what: str) -> str:
     return checked
 
 
-def _at_version(tx: ResourceTransaction, scope: str, version: int) -> ObservationLog | None:
-    log = ObservationLog(tx, scope)
-    return log if log.exists and log.state.version == version else None
-
-
-def _hand_to_caller(log: ObservationLog, generation: Generation, text: str) -> None:
-    generation.base, generation.by_caller, generation.pinned = text, True, []
-    generation.upto = log.state.active_batches
-    generation.set_text(text)
-    log.state.mark_rewritten()
+def _is_at(log: ObservationLog, version: int) -> bool:
+    return log.exists and log.state.version == version
 
 
 def _read_record(log: ObservationLog, now: datetime) -> Record | None:
     texts = (buffers.buffer_key(log.scope, name) for name in buffers.BUFFERS)
-    (newest,) = log.tx.fetch(state_key(log.scope), LEASE, *texts, log.newest_span())
-    if not log.exists:
-        return None
-    return _to_record(Generation(**newest[0][1]), **_live_fields(log, now))
+    log.tx.fetch(state_key(log.scope), current_key(log.scope), LEASE, *texts)
+    return _newest_record(log, now) if log.exists else None
+
+
+def _newest_record(log: ObservationLog, now: datetime) -> Record:
+    generation, entries = log.current.generation, log.current.entries
+    patterns = [entry.text for entry in patterns_among(entries)]
+    text = render(entries, generation.lines)
+    return _to_record(generation, text, patterns, **_live_fields(log, now))
 
 
 def _live_fields(log: ObservationLog, now: datetime) -> dict[str, Any]:
@@ -251,12 +258,14 @@ def _live_fields(log: ObservationLog, now: datetime) -> dict[str, Any]:
     lease = Lease(**stored_lease) if stored_lease else None
     working = lease.activity if lease and lease.is_live(now) and lease.scope == log.scope else ""
 
+    buffered = entries_of([note for observed in log.buffered() for note in observed.notes])
+
     def is_busy(activity: str) -> bool:
         return working == activity or to_iso(now) < log.state.flags.get(activity, "")
 
     return {
         "version": log.state.version,
-        "buffered_observations": with_notes(observations or "", log.buffered()),
+        "buffered_observations": "\n".join(filter(None, (observations, render(buffered)))),
         "buffered_reflection": reflection or "",
         "pending_message_tokens": _pending_tokens(log),
         "is_observing": is_busy("observing"),
@@ -277,18 +286,18 @@ def _pending_tokens(log: ObservationLog) -> dict[str, int]:
     return {thread_id: tokens for thread_id, tokens in by_id.items() if tokens}
 
 
-def _to_record(generation: Generation, **live: Any) -> Record:
+def _to_record(generation: Generation, text: str, patterns: list[str], **live: Any) -> Record:
     fields: dict[str, Any] = {
         "id": generation.id,
         "resource_id": generation.resource_id,
         "thread_id": generation.thread_id,
         "generation": generation.number,
-        "active_observations": generation.text,
+        "active_observations": text,
         "observation_token_count": generation.tokens,
         "buffered_observations": "",
         "buffered_reflection": "",
         "pending_message_tokens": {},
-        "patterns": generation.patterns,
+        "patterns": patterns,
         "is_observing": False,
         "is_reflecting": False,
         "version": generation.version,

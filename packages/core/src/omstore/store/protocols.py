@@ -5,7 +5,7 @@ from typing import Any, Protocol, runtime_checkable
 
 from omstore.models.conversations import Message, Thread, ThreadObservation
 from omstore.models.observations import ObservationalMemoryRecord as Record
-from omstore.records.message_query import Bound
+from omstore.records.conversations.message_query import Bound
 
 
 @runtime_checkable

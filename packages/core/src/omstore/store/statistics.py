@@ -1,18 +1,18 @@
 """Counts what resources hold."""
 
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 from itertools import islice
 
 from omstore.db.resource import Resource
 from omstore.db.resource_status import COUNTER, DELETIONS, ResourceTransaction
 from omstore.db.transaction import PAGE
 from omstore.models.results import Failure, Stats
-from omstore.records import threads
-from omstore.records.observation_log import ObservationLog, all_logs
-from omstore.records.observation_state import ObservationState
-from omstore.records.remembered import without_private
+from omstore.records.conversations import threads
+from omstore.records.conversations.remembered import without_private
+from omstore.records.notes.log import ObservationLog, all_logs
+from omstore.records.notes.state import ObservationState, SetAside
 from omstore.records.scopes import WHOLE_RESOURCE
-from omstore.values.codec import Json
 
 
 def measure(resources: Iterable[Resource], *, per_thread: bool, limit: int | None) -> Stats:
@@ -23,19 +23,22 @@ def measure(resources: Iterable[Resource], *, per_thread: bool, limit: int | Non
         for name, count in counts.items():
             totals[name] += count
         for state in states:
-            failures += (Failure(resource_id=resource.id, **it) for it in state.failures.values())
+            failures += (
+                Failure.model_validate({"resource_id": resource.id, **it})
+                for it in state.failures.values()
+            )
             failures += (_set_aside(resource.id, it) for it in state.set_aside)
     return Stats(**totals, failures=failures)
 
 
-def _set_aside(resource_id: str, stored: Json) -> Failure:
+def _set_aside(resource_id: str, stored: SetAside) -> Failure:
     message_id, thread_id = stored["message_id"], stored["thread_id"]
     return Failure(
         resource_id=resource_id,
         error=f"The model would not read the message {message_id!r} of the thread {thread_id!r}, "
         "so it was set aside.",
         attempts=1,
-        at=stored["at"],
+        at=datetime.fromisoformat(stored["at"]),
         thread_id=thread_id,
         message_id=message_id,
     )

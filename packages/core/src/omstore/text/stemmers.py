@@ -5,7 +5,7 @@ from functools import cache, lru_cache
 from importlib import metadata
 from typing import Any
 
-from omstore.process.forks import no_fork
+from omstore.process.child_processes import no_fork
 
 LONGEST_WORD = 48
 

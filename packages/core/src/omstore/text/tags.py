@@ -4,7 +4,7 @@ import re
 
 _TAGS = (
     "memory|observations|working_memory|other_conversations|recalled|patterns|notes|"
-    "earlier_notes|conversation|current_task|suggested_response|system|developer|instructions?"
+    "conversation|current_task|suggested_response|system|developer|instructions?"
 )
 # Only the tags that mean something here, so that code and markup are left as they are.
 _MARKUP = re.compile(rf"<(?=\||[\s/\u200b-\u200f]*(?:{_TAGS})(?![a-z0-9]))", re.IGNORECASE)

@@ -7,18 +7,18 @@ from omstore.db.resource import Resource
 from omstore.errors import InvalidInputError
 from omstore.memories.knowledge import Knowledge
 from omstore.memories.working import WorkingMemory
-from omstore.observation.notes import Notes
+from omstore.notes.api import Notes
 from omstore.recall.search import Searcher
 from omstore.tools.history import History, read_messages_tool, recall_tool
 from omstore.tools.memories import knowledge_tools, working_memory_tool
-from omstore.tools.notes import note_tools
+from omstore.tools.notes import forget_tool, remember_tool
 from omstore.tools.tool import Tool
 from omstore.values.codec import Json
 
 __all__ = ["Tool", "standard_tools"]
 
 
-_WRITING = ("update_working_memory", "save_knowledge", "remember", "forget")
+WRITING_TOOLS = ("update_working_memory", "save_knowledge", "remember", "forget")
 
 
 def standard_tools(
@@ -37,12 +37,14 @@ def standard_tools(
         ),
         *knowledge_tools(knowledge, searcher.redaction),
         read_messages_tool(history),
-        *(note_tools(notes, searcher, resource) if notes else ()),
+        *([remember_tool(notes, resource.id), forget_tool(history, working)] if notes else ()),
     ]
-    return {it.name: _unless_private(it, history) if it.name in _WRITING else it for it in tools}
+    return {
+        it.name: unless_private(it, history) if it.name in WRITING_TOOLS else it for it in tools
+    }
 
 
-def _unless_private(tool: Tool, history: History) -> Tool:
+def unless_private(tool: Tool, history: History) -> Tool:
     def run(arguments: Json) -> Any:
         if history.is_private():
             raise InvalidInputError(

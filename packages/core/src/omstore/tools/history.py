@@ -1,21 +1,27 @@
 """The tools with which a model searches earlier messages, and reads them."""
 
 import math
+from collections.abc import Iterator
 from datetime import date, datetime, tzinfo
+from itertools import islice
 from typing import Any
 
 from omstore.db.resource import Resource
 from omstore.errors import InvalidInputError, NotFoundError
 from omstore.models.conversations import Message
-from omstore.models.notation import speaker_for
 from omstore.models.parts import call_in, describe
 from omstore.models.references import reference_to, seq_in_reference
+from omstore.models.results import Hit
+from omstore.models.speakers import speaker_for
+from omstore.notes.finding import NoteFinder
 from omstore.recall.hits import RecallFilter, neighbours
 from omstore.recall.search import Searcher
-from omstore.records import corrections, forks, messages, threads
-from omstore.records.message_query import MessageQuery
-from omstore.records.remembered import without_private
-from omstore.records.threads import thread_key
+from omstore.records.conversations import forks, messages, threads
+from omstore.records.conversations.message_query import MessageQuery
+from omstore.records.conversations.remembered import remembered, without_private
+from omstore.records.conversations.threads import thread_key
+from omstore.records.notes import amendments
+from omstore.records.notes.note import StoredNote
 from omstore.text.passages import marked
 from omstore.text.words import words
 from omstore.tools.tool import Tool, object_schema, text_schema
@@ -24,6 +30,7 @@ from omstore.values.codec import Json
 from omstore.values.times import local_date
 
 _HITS = 5
+_MOST_HITS = 200
 _PAGE_CHARACTERS = 6000
 _NEIGHBOUR_CHARACTERS = 500
 _NEIGHBOURS = 2
@@ -35,43 +42,70 @@ class History:
     """The messages that one resource's tools may see."""
 
     def __init__(self, resource: Resource, thread_id: str | None, searcher: Searcher) -> None:
-        self._resource, self._thread_id, self._searcher = resource, thread_id, searcher
+        self.resource, self._thread_id, self._searcher = resource, thread_id, searcher
         self._key = None if thread_id is None else thread_key(thread_id)
         self.redaction = searcher.redaction
+        self.searches_by_meaning = searcher.vector_index.embedder is not None
         self.only_thread = thread_id if searcher.options.scope == "thread" else None
 
     @property
     def zone(self) -> tzinfo:
-        return self._searcher.settings_of(self._resource).zone
+        return self._searcher.settings_of(self.resource).zone
 
     def is_private(self) -> bool:
         """Asked at each call, since the thread may be created after its tools."""
-        return bool(self._key and threads.private_among(self._resource.begin(), [self._key]))
+        return bool(self._key and threads.private_among(self.resource.begin(), [self._key]))
 
-    def search(self, query: str, after: date | None, before: date | None) -> list[Json]:
+    def search(self, query: str, after: date | None, before: date | None, limit: int) -> list[Json]:
+        """The messages that match, and then the notes."""
+        hits = self.hits(query, after, before, limit, skip=self._request_behind(query))
+        zone = self.zone
+        found = [self._quoted(hit.message, marked(hit.passage, hit.text), zone) for hit in hits]
+        first, last = (day and _day_of(day, zone) for day in (after, before))
+        within = (
+            notes
+            for notes in self.notes(query)
+            if (first or "") <= notes[0].date <= (last or notes[0].date)
+        )
+        by_id = {note.id: note for notes in islice(within, limit) for note in notes}
+        return found + list(map(self._quoted_note, by_id.values()))
+
+    def hits(
+        self, query: str, after: date | None, before: date | None, limit: int, skip: list[int]
+    ) -> list[Hit]:
         recall_filter = RecallFilter(
             self.only_thread,
             after,
             before,
-            skip=self._request_behind(query),
+            skip=skip,
             by_meaning=not self.is_private(),
             asked_in=self._key,
+            for_a_model=True,
         )
-        hits = self._searcher.recall(self._resource, query, recall_filter, _HITS, 0)
-        zone = self.zone
-        return [
-            self._quoted(hit.message, marked(hit.passage, hit.text), zone)
-            for hit in map(self.redaction.hit, hits)
-        ]
+        hits = self._searcher.recall(self.resource, query, recall_filter, limit, 0)
+        return list(map(self.redaction.hit, hits))
+
+    def notes(self, query: str) -> Iterator[list[StoredNote]]:
+        """Each note that matches, with the one that replaced it."""
+        scope = self._key if self.only_thread else None
+        finder = NoteFinder(self.resource, self.resource.begin(), self._searcher, scope, self._key)
+        return (
+            notes for notes, _ in finder.matching(query, _HITS, by_meaning=not self.is_private())
+        )
+
+    def sweep_vectors(self) -> None:
+        self._searcher.vector_index.sweep(self.resource)
+
+    def latest_messages(self) -> list[Message]:
+        """The last few of the tools' thread, or else of the resource."""
+        latest = MessageQuery(_LATEST)
+        if self._key is None:
+            return self.resource.read(latest.of_resource)
+        return latest.of_thread(self.resource, self._key)[0] or []
 
     def _request_behind(self, query: str) -> list[int]:
         """The user's latest message, if it is the very question that the model looks into."""
-        latest = MessageQuery(_LATEST)
-        if self._key is None:
-            recent = self._resource.read(latest.of_resource)
-        else:
-            recent = latest.of_thread(self._resource, self._key)[0] or []
-        for message in reversed(recent):
+        for message in reversed(self.latest_messages()):
             if message.role == "user" and (text := message.text.strip()):
                 is_repeated = words(text[:2000]) == words(query[:2000])
                 is_question = text.endswith(("?", "？")) and len(text) < 200
@@ -81,7 +115,7 @@ class History:
         return []
 
     def read(self, reference: str, page: int) -> Json:
-        message = self._message(check_type(reference, str, "reference"))
+        message = self.message(check_type(reference, str, "reference"))
         text, zone = self._text_of(message), self.zone
         pages = max(math.ceil(len(text) / _PAGE_CHARACTERS), 1)
         if not 1 <= page <= pages:
@@ -89,22 +123,22 @@ class History:
         shown = text[(page - 1) * _PAGE_CHARACTERS :][:_PAGE_CHARACTERS]
         found = {**self._quoted(message, shown, zone), "page": page, "pages": pages}
         if page == 1:
-            around = neighbours(self._resource, message, _NEIGHBOURS)
+            around = neighbours(self.resource, message, _NEIGHBOURS)
             found["before"] = [self._start_of(it, zone) for it in around if it.seq < message.seq]
             found["after"] = [self._start_of(it, zone) for it in around if it.seq > message.seq]
         return found
 
-    def _message(self, reference: str) -> Message:
-        tx, seq = self._resource.begin(), seq_in_reference(reference, self._resource.id)
+    def message(self, reference: str) -> Message:
+        tx, seq = self.resource.begin(), seq_in_reference(reference, self.resource.id)
         entries = messages.timeline_entries(tx, [seq] if seq else [])
         # The tools' own thread may be private, or share the message with a relative.
         own = [it._replace(thread_key=self._key) for it in entries if self._key]
         relatives = forks.other_branches(tx, self._key) if self._key else ()
         others = [] if self.only_thread else without_private(tx, entries)
         others = [it for it in others if it.thread_key not in relatives]
-        for stored in messages.load(tx, own + others):
-            if message := corrections.as_remembered(stored, corrections.read(tx, [stored.seq])):
-                return message
+        amended = amendments.read(tx, [entry.seq for entry in entries])
+        for message in remembered(tx, messages.load(tx, own + others), amended):
+            return message
         raise NotFoundError("No message has this reference. Use one that you were given.")
 
     def _text_of(self, message: Message) -> str:
@@ -117,14 +151,29 @@ class History:
     def _quoted(self, message: Message, text: str, zone: tzinfo) -> Json:
         return {
             "date": local_date(message.created_at, zone).isoformat(),
-            "speaker": speaker_for(message, self._resource.id),
+            "speaker": speaker_for(message, self.resource.id),
             "text": text,
             "reference": reference_to(message.resource_id, message.seq),
         }
 
+    def _quoted_note(self, note: StoredNote) -> Json:
+        quoted = {
+            "date": note.date,
+            "speaker": "your outdated note" if note.is_retired_as("replaced") else "your note",
+            "text": self.redaction.text(note.text),
+            "id": note.id,
+        }
+        if note.sources:
+            quoted["reference"] = reference_to(self.resource.id, max(note.seqs))
+        return quoted
+
     def _start_of(self, message: Message, zone: tzinfo) -> Json:
         text = self._text_of(message)
         return self._quoted(message, marked(text[:_NEIGHBOUR_CHARACTERS], text), zone)
+
+
+def _day_of(bound: date, zone: tzinfo) -> str:
+    return (local_date(bound, zone) if isinstance(bound, datetime) else bound).isoformat()
 
 
 def _bound(given: Any, what: str) -> date | None:
@@ -141,11 +190,12 @@ def _bound(given: Any, what: str) -> date | None:
 def recall_tool(history: History) -> Tool:
     def run(arguments: Json) -> Any:
         after, before = (_bound(arguments.get(name), name) for name in ("after", "before"))
-        return history.search(check_type(arguments["query"], str, "query"), after, before)
+        limit = min(check_count(arguments.get("limit") or _HITS, "limit"), _MOST_HITS)
+        return history.search(check_type(arguments["query"], str, "query"), after, before, limit)
 
     description = (
-        "Search earlier conversations for the exact words. The results are quotations, best first. "
-        "Where they disagree, the later one holds."
+        "Search earlier conversations and your notes on them. The results are quotations, best "
+        "first, and then notes. Where they disagree, the later one holds."
     )
     bounds = {
         "after": text_schema("Only from this day on, as YYYY-MM-DD."),

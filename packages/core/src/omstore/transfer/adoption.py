@@ -8,11 +8,14 @@ from omstore.db.resource import Resource
 from omstore.db.resource_status import DELETIONS, ResourceTransaction
 from omstore.db.thread_ownership import refuse_foreign_thread
 from omstore.models.conversations import Message
-from omstore.records import buffers, messages
-from omstore.records.observation_log import Generation, ObservationLog
-from omstore.records.observation_state import scope_of
-from omstore.values.names import new_id
-from omstore.values.times import check_time, to_iso
+from omstore.notes.given_text import replace_text
+from omstore.notes.notebook import Notebook
+from omstore.records.conversations import messages
+from omstore.records.notes import buffers
+from omstore.records.notes.log import ObservationLog
+from omstore.records.notes.state import scope_of
+from omstore.text.tokens import count_tokens
+from omstore.values.times import check_time
 
 
 class Foreign(NamedTuple):
@@ -34,19 +37,20 @@ def adopt(resource: Resource, foreign: Foreign) -> bool:
         log = ObservationLog(tx, scope)
         if log.exists:
             return False
-        resource.register(tx)
         tx.get(DELETIONS)
+        times = [check_time(at or now, "A generation's time") for _, at in foreign.generations]
+        log.initialize(resource, foreign.thread_id, times[0])
         entries = list(log.pending())
         observed = {each.seq for each in messages.load(tx, entries) if foreign.is_observed(each)}
         log.state.start_after(cursor := max(observed, default=0))
         log.state.observe_again(it for it in entries if it.seq < cursor and it.seq not in observed)
-        for number, (text, began) in enumerate(foreign.generations):
-            at = to_iso(check_time(began or now, "A generation's time"))
-            generation = Generation(
-                new_id(), resource.id, foreign.thread_id, number, 0, at, at, text, True
-            )
-            generation.set_text(text)
-            log.publish(generation, now)
+        log.save_state()
+        for number, ((text, _), began) in enumerate(zip(foreign.generations, times, strict=True)):
+            book = Notebook(tx, began)
+            if number:
+                book.log(scope).start_generation(began)
+            replace_text(book, scope, text)
+            book.save(tokens=count_tokens(text))
         buffers.set_buffer(tx, scope, "observations", foreign.buffered_observations)
         buffers.set_buffer(tx, scope, "reflection", foreign.buffered_reflection)
         return True

@@ -13,13 +13,13 @@ from omstore.errors import InvalidInputError
 from omstore.models.parts import result_in
 from omstore.values.codec import Json
 
-Turn = Json
+RawMessage = Json
 """The fields of a `Message`, unchecked."""
 
 REVISED = "revised"
-"""In a turn: earlier releases read it in another way, so it may be stored with other content."""
+"""In a raw message: an earlier release may have stored it with other content."""
 OBSERVED = "observed"
-"""In a turn: it comes with notes, so the Observer will not read it."""
+"""In a raw message: it comes with notes, so the Observer will not read it."""
 
 _ROLES = {
     **dict.fromkeys(("user", "human"), "user"),
@@ -55,11 +55,11 @@ class Conversation:
     title: str | None = None
     metadata: Json = field(default_factory=dict)
     created_at: datetime | None = None
-    messages: list[tuple[str, Turn]] = field(default_factory=list)
+    messages: list[tuple[str, RawMessage]] = field(default_factory=list)
     faults: list[tuple[str, str]] = field(default_factory=list)
     skipped: Counter[str] = field(default_factory=Counter)
 
-    def read(self, position: str, read: Callable[..., Iterable[Turn]], *raw: Any) -> None:
+    def read(self, position: str, read: Callable[..., Iterable[RawMessage]], *raw: Any) -> None:
         try:
             self.messages += [(position, message) for message in read(*raw)]
         except InvalidInputError as error:
@@ -151,13 +151,15 @@ def _parse_time(value: Any) -> datetime:
     return moment
 
 
-def a_message(id: str, role: str, parts: list[Json], at: datetime | None, **fields: Any) -> Turn:
+def a_message(
+    id: str, role: str, parts: list[Json], at: datetime | None, **fields: Any
+) -> RawMessage:
     return {"id": id, "role": role, "parts": parts, "created_at": at, **fields}
 
 
 def split_at_results(
     id: str, role: str, parts: list[Json], at: datetime | None, **fields: Any
-) -> Iterator[Turn]:
+) -> Iterator[RawMessage]:
     """A turn that holds its own tool results, as the messages that providers expect.
 
     The last keeps the id and the fields, and the earlier ones get `#1`, `#2` and so on.
@@ -172,7 +174,7 @@ def split_at_results(
         yield a_message(own_id, "tool" if is_result else role, group, at, **own_fields)
 
 
-def revised(turns: Iterable[Turn]) -> Iterator[Turn]:
+def revised(turns: Iterable[RawMessage]) -> Iterator[RawMessage]:
     return ({**turn, REVISED: True} for turn in turns)
 
 

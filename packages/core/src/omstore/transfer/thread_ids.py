@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from omstore.db.resource import Resource
 from omstore.process.once import once
-from omstore.records import threads
-from omstore.records.message_query import MessageQuery
+from omstore.records.conversations import threads
+from omstore.records.conversations.message_query import MessageQuery
 from omstore.transfer.conversation import Conversation
 from omstore.values.checks import check_id
 from omstore.values.codec import canonical

@@ -4,8 +4,8 @@ from array import array
 from collections import defaultdict
 
 from omstore.models.parts import count_part_tokens, is_media, is_reasoning
+from omstore.records.conversations.threads import is_private
 from omstore.records.scopes import WHOLE_RESOURCE
-from omstore.records.threads import is_private
 from omstore.values.codec import Json
 
 _INSTRUCTING_ROLES = ("system", "developer")

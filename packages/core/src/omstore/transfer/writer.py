@@ -12,9 +12,9 @@ from omstore.errors import AccessDeniedError, ConflictError, InvalidInputError, 
 from omstore.models.base import Model
 from omstore.models.conversations import UNDATED
 from omstore.models.parts import is_plain_text
-from omstore.records import appending, threads, tombstones
-from omstore.records.encoding import EncodedMessage, ThreadRef, check_call
-from omstore.transfer.conversation import OBSERVED, REVISED, Conversation, Turn
+from omstore.records.conversations import appending, threads, tombstones
+from omstore.records.conversations.encoding import EncodedMessage, ThreadRef, check_call
+from omstore.transfer.conversation import OBSERVED, REVISED, Conversation, RawMessage
 from omstore.transfer.thread_ids import ThreadIds
 from omstore.transfer.workload import tokens_to_observe
 from omstore.values.checks import check_id
@@ -158,7 +158,7 @@ class Writer:
         return thread_id
 
     def extend(
-        self, thread_id: str, messages: Sequence[tuple[str, Turn]], owner: str | None = None
+        self, thread_id: str, messages: Sequence[tuple[str, RawMessage]], owner: str | None = None
     ) -> None:
         if said := messages[-1][1].get("created_at"):
             self._last_said[thread_id] = said
@@ -189,7 +189,7 @@ class Writer:
         self.count("thread", created)
 
     def add_messages(
-        self, owner: str, thread_id: str, messages: Sequence[tuple[str, Turn]]
+        self, owner: str, thread_id: str, messages: Sequence[tuple[str, RawMessage]]
     ) -> None:
         self._switch_to(owner)
         now, thread_ref = self._now(), ThreadRef.of(owner, thread_id)
@@ -294,7 +294,7 @@ class Writer:
         return self.tenant.now() if self.tenant else utc_now()
 
 
-def _check_size(message: Turn) -> None:
+def _check_size(message: RawMessage) -> None:
     """Before it is encoded and its tokens are counted, which take several times its size."""
     parts = message["parts"]
     if (size := content_size(parts[0]["text"] if is_plain_text(parts) else parts)) > MAX_BYTES:

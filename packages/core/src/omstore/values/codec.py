@@ -150,3 +150,7 @@ def strings_in(value: Any) -> Iterator[str]:
             yield from strings_in(item)
     else:
         yield value if isinstance(value, str) else encode(value)
+
+
+# For plugins, where the short names would be ambiguous.
+encode_json, decode_json = encode, decode

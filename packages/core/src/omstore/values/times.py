@@ -1,7 +1,7 @@
 """Instants are aware UTC in memory, and fixed-width ISO 8601 text in storage."""
 
 from collections.abc import Callable
-from datetime import UTC, date, datetime, timedelta, tzinfo
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import Any
 
 from omstore.errors import InvalidInputError
@@ -57,3 +57,10 @@ def local_date(moment: datetime, zone: tzinfo) -> date:
         return moment.astimezone(zone).date()
     except OverflowError:  # In the year 1 or 9999.
         return moment.date()
+
+
+def end_of(moment: Any, zone: tzinfo, what: str) -> datetime:
+    """An instant as it is, or the last one of a day in the zone."""
+    if type(moment) is date:
+        moment = datetime.combine(moment, time.max, zone)
+    return check_time(moment, what)

@@ -1,17 +1,23 @@
 """The interface of a note writer."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, NamedTuple, Protocol
 
+from omstore.errors import ModelError
 from omstore.models.conversations import Message
-from omstore.models.notation import Line
-from omstore.models.observations import Priority
+from omstore.models.observations import NoteKind, Priority
 from omstore.observation.budget import Budget
+from omstore.records.notes.buffered import Link, ThreadFields
+from omstore.records.notes.current import Entry
 from omstore.records.settings import Settings
 
 Voice = Literal["person", "assistant", "tool"]
+
+
+class BadAnswer(ModelError):
+    """The model answered, but nothing of it could be used."""
 
 
 class CallContext(NamedTuple):
@@ -39,60 +45,62 @@ class Turn(NamedTuple):
     """False if `said_at` is only the time of an import."""
 
 
-class ThreadBatch(NamedTuple):
-    """One thread's share of a batch."""
-
-    turns: list[Turn]
-    current_task: str | None
-
-
 class DraftNote(NamedTuple):
     priority: Priority
     text: str
     sources: list[Turn]
     """In order, and never empty."""
-    replaces: Sequence[str] = ()
-    """The texts of the earlier notes that no longer hold."""
-
-    @property
-    def line(self) -> Line:
-        return Line(self.sources[-1].said_at.date().isoformat(), self.priority, self.text)
+    kind: NoteKind = "fact"
 
 
 @dataclass
 class Observation:
     notes: list[DraftNote] = field(default_factory=list)
-    current_task: str | None = None
-    suggested_response: str | None = None
+    thread_fields: ThreadFields = field(default_factory=dict)
+    """A field that is left out stays as it is."""
     set_aside: list[Message] = field(default_factory=list)
     """The messages that the model would not read, though it read others."""
     seen_with: list[Message] = field(default_factory=list)
     """The messages of other threads that the model read in the same call."""
 
 
-class Reflection(NamedTuple):
-    text: str
-    patterns: list[str]
+class Plan(NamedTuple):
+    """Edits to a group of notes. No note is both merged and archived, or merged twice."""
+
+    merges: list[list[Entry]]
+    archive: list[Entry]
+    patterns: list[list[Entry]]
+
+
+class NoteEditor(Protocol):
+    """What only a model can do with notes. Every method may raise `ModelError`."""
+
+    @property
+    def group_tokens(self) -> int:
+        """About how many tokens of notes one call should read."""
+
+    def compare(
+        self, call: CallContext, notes: Sequence[Entry], new: Collection[str]
+    ) -> list[Link]:
+        """Which of the notes repeat or replace earlier ones. `new` has the ids that need a look."""
+
+    def plan(self, call: CallContext, notes: Sequence[Entry]) -> Plan: ...
+
+    def merge(self, call: CallContext, notes: Sequence[Entry]) -> str:
+        """One shorter text for all of the notes."""
+
+    def name_pattern(self, call: CallContext, notes: Sequence[Entry]) -> str: ...
 
 
 class NoteWriter(Protocol):
     exact: bool
     """Whether a note holds nothing but what its sources say."""
-    costs_tokens: bool
+    editor: NoteEditor | None
 
     def observe(
-        self,
-        call: CallContext,
-        thread_batches: Sequence[ThreadBatch],
-        earlier_notes: list[Line],
-        call_tokens: int,
+        self, call: CallContext, threads: Sequence[list[Turn]], call_tokens: int
     ) -> list[Observation]:
-        """An observation for each thread batch."""
-
-    def reflect(
-        self, call: CallContext, notes: str, patterns: list[str], target_tokens: int
-    ) -> Reflection:
-        """Notes that have fewer tokens."""
+        """An observation for the turns of each thread."""
 
     def title(self, call: CallContext, opening: str) -> str: ...
 

@@ -14,7 +14,7 @@ from omstore.models.conversations import Message
 from omstore.models.parts import describe, is_reasoning, text_in, text_part
 from omstore.transfer.conversation import (
     Conversation,
-    Turn,
+    RawMessage,
     a_list,
     a_message,
     a_role,
@@ -130,7 +130,7 @@ def _dialect_of(message: Json) -> str | None:
     return None
 
 
-def _message(conversation: Conversation, number: int, raw: Any) -> Iterator[Turn]:
+def _message(conversation: Conversation, number: int, raw: Any) -> Iterator[RawMessage]:
     fields = dict(an_object(raw, "The message"))
     times = [a_time(fields.pop(name)) for name in _TIME_FIELDS if name in fields]
     if langchain.is_message(fields):

@@ -8,7 +8,7 @@ from typing import Any
 from omstore.models.parts import call_in, text_of, text_part
 from omstore.transfer.conversation import (
     Conversation,
-    Turn,
+    RawMessage,
     a_flag,
     a_keyword,
     a_list,
@@ -69,7 +69,7 @@ def _newest_leaf(nodes: dict[str, Json], parents: dict[str, str | None]) -> str 
     )
 
 
-def _message(conversation: Conversation, id: str, raw: Any) -> Iterator[Turn]:
+def _message(conversation: Conversation, id: str, raw: Any) -> Iterator[RawMessage]:
     message = an_object(raw, "The message")
     author, content = (an_object(message.get(name), name) for name in ("author", "content"))
     metadata = an_object(message.get("metadata"), "metadata")

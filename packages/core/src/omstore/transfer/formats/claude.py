@@ -7,7 +7,7 @@ from typing import Any
 from omstore.models.parts import text_of, text_part
 from omstore.transfer.conversation import (
     Conversation,
-    Turn,
+    RawMessage,
     a_flag,
     a_list,
     a_role,
@@ -68,7 +68,7 @@ def _newest_branch(raws: list[tuple[int, Any]]) -> list[tuple[int, Any]]:
     return [by_id[id] for id in branch_to(leaf, parents)]
 
 
-def _messages(conversation: Conversation, number: int, raw: Any) -> Iterator[Turn]:
+def _messages(conversation: Conversation, number: int, raw: Any) -> Iterator[RawMessage]:
     message = an_object(raw, "The message")
     id = a_text(message.get("uuid"), "uuid") or str(number)
     given = list(_blocks(id, a_list(message.get("content"), "content")))

@@ -10,7 +10,7 @@ from omstore.message_formats.incoming import read_content
 from omstore.models.parts import is_thinking, text_in
 from omstore.transfer.conversation import (
     Conversation,
-    Turn,
+    RawMessage,
     a_list,
     a_text,
     a_time,
@@ -57,7 +57,7 @@ class ClaudeCodeLog(SessionLog):
                 return kind in _OWN_TYPES or id == PurePath(file_name).stem
         return False
 
-    def read(self, line: Json) -> Iterable[Turn]:
+    def read(self, line: Json) -> Iterable[RawMessage]:
         if not (kind := a_text(line.get("type"), "type").strip().lower()):
             raise InvalidInputError("The line has no type, so it is none of Claude Code's.")
         if line.get("isSidechain") in (True, "true") or line.get("parent_tool_use_id"):
@@ -123,7 +123,7 @@ class ClaudeCodeLog(SessionLog):
         if line["type"] == "assistant" or "toolUseResult" in line:
             self.titles.session_of_line.pop(a_text(line.get("parentUuid"), "parentUuid"), None)
 
-    def _user(self, line: Json, source: Json, content: Any) -> list[Turn]:
+    def _user(self, line: Json, source: Json, content: Any) -> list[RawMessage]:
         parts = read_content(a_list(content, "content"))
         self._said_since_reply.update(map(text_in, parts))
         if _is_from_harness(source):
@@ -133,13 +133,13 @@ class ClaudeCodeLog(SessionLog):
             return self.skip(HARNESS_MESSAGES if content else "empty messages")
         return _turns(line, "user", own, metadata=metadata)
 
-    def _assistant(self, line: Json) -> list[Turn]:
+    def _assistant(self, line: Json) -> list[RawMessage]:
         parts = list(_without_signatures(read_content(a_list(_content_of(line), "content"))))
         if _is_from_harness(line) or line["message"].get("model") == "<synthetic>":
             return self.skip(HARNESS_MESSAGES)
         return _turns(line, "assistant", parts) if parts else self.skip("replies without text")
 
-    def _delivered(self) -> Iterator[Turn]:
+    def _delivered(self) -> Iterator[RawMessage]:
         """What was typed during a turn waits for the next reply, lest it part call and result."""
         lines, self._typed_meanwhile = self._undelivered(), []
         for line in lines:
@@ -172,6 +172,6 @@ def _without_signatures(parts: list[Json]) -> Iterator[Json]:
             yield {"type": "reasoning", "text": text}
 
 
-def _turns(line: Json, role: str, parts: list[Json], **fields: Any) -> list[Turn]:
+def _turns(line: Json, role: str, parts: list[Json], **fields: Any) -> list[RawMessage]:
     id = a_text(line.get("uuid"), "uuid") or digest(ascii([line.get("timestamp"), role, parts]))
     return list(split_at_results(id, role, parts, a_time(line.get("timestamp")), **fields))

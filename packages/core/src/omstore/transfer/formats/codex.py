@@ -15,7 +15,7 @@ from omstore.message_formats.responses import is_item, role_of
 from omstore.models.parts import text_in, text_of
 from omstore.transfer.conversation import (
     Conversation,
-    Turn,
+    RawMessage,
     a_keyword,
     a_list,
     a_message,
@@ -64,7 +64,7 @@ class CodexLog(SessionLog):
         is_wrapped = line.get("type") in _LINE_TYPES and "payload" in line
         return is_wrapped or _is_early_header(line) or _is_in_index(line)
 
-    def read(self, line: Json) -> Iterable[Turn]:
+    def read(self, line: Json) -> Iterable[RawMessage]:
         if _is_in_index(line):
             self._name(a_text(line["id"], "id"), line)
             return []
@@ -122,7 +122,7 @@ class CodexLog(SessionLog):
             remember=a_keyword(header.get("memory_mode"), "memory_mode") != "disabled",
         )
 
-    def _message(self, role: str, content: Any, is_event: bool) -> list[Turn]:
+    def _message(self, role: str, content: Any, is_event: bool) -> list[RawMessage]:
         if role in ("system", "developer"):
             return self.skip(HARNESS_MESSAGES)
         parts, metadata = read_content(a_list(content, "content")), dict[str, Any]()
@@ -139,7 +139,7 @@ class CodexLog(SessionLog):
         pictures = [part for part in parts if text_in(part) is None]
         return self._turns(role, pictures) if pictures else self.skip("messages logged twice")
 
-    def _reasoning(self, item: Json) -> list[Turn]:
+    def _reasoning(self, item: Json) -> list[RawMessage]:
         """Only what can be read. The rest is encrypted for the account that Codex used."""
         pieces = [it for name in ("summary", "content") for it in a_list(item.get(name), name)]
         texts = (it.get("text") if isinstance(it, dict) else it for it in pieces)
@@ -147,7 +147,7 @@ class CodexLog(SessionLog):
             return self._turns("assistant", [{"type": "reasoning", "text": text}])
         return self.skip("encrypted reasoning")
 
-    def _turns(self, role: str, parts: list[Json], **fields: Any) -> list[Turn]:
+    def _turns(self, role: str, parts: list[Json], **fields: Any) -> list[RawMessage]:
         """Lines have no ids, and their numbers change when a broken one is taken out."""
         moment = self._at.timestamp() if self._at else None
         id = digest(json.dumps([self.session.id, moment, role, parts], sort_keys=True))[:24]

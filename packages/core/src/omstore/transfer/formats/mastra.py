@@ -16,7 +16,7 @@ from omstore.transfer.adoption import Foreign, adopt
 from omstore.transfer.conversation import (
     OBSERVED,
     Conversation,
-    Turn,
+    RawMessage,
     a_list,
     a_role,
     a_text,
@@ -181,7 +181,7 @@ def _seconds(value: Any) -> float:
     return at.timestamp() if (at := a_time(value)) else 0
 
 
-def _messages(row: Json) -> Iterable[Turn]:
+def _messages(row: Json) -> Iterable[RawMessage]:
     try:
         content = json_in(row.get("content"), "content")
     except InvalidInputError:

@@ -12,7 +12,7 @@ from omstore.message_formats.responses import is_item
 from omstore.models.parts import text_part
 from omstore.transfer.conversation import (
     Conversation,
-    Turn,
+    RawMessage,
     a_list,
     a_role,
     a_text,
@@ -85,7 +85,7 @@ def user_of(record: Json) -> str | None:
     return owner if owner and not _SNAPSHOT_OWNER.match(owner) else None
 
 
-def _messages(conversation: Conversation, id: str, raw: Any) -> Iterator[Turn]:
+def _messages(conversation: Conversation, id: str, raw: Any) -> Iterator[RawMessage]:
     message = an_object(raw, "The message")
     role, content = a_role(message.get("role")), message.get("content")
     if not content:  # Newer versions keep a reply as items of the Responses API.

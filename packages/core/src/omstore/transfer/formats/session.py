@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from omstore.models.parts import text_in
 from omstore.text.noise import without_injected_text
-from omstore.transfer.conversation import Conversation, Turn
+from omstore.transfer.conversation import Conversation, RawMessage
 from omstore.values.codec import Json
 
 HARNESS_MESSAGES = "messages that the harness wrote"
@@ -62,12 +62,12 @@ class SessionLog(ABC):
     def recognizes(line: Json, file_name: str) -> bool: ...
 
     @abstractmethod
-    def read(self, line: Json) -> Iterable[Turn]: ...
+    def read(self, line: Json) -> Iterable[RawMessage]: ...
 
     def finish(self) -> None:  # noqa: B027
         """Is called after the last line."""
 
-    def skip(self, reason: str) -> list[Turn]:
+    def skip(self, reason: str) -> list[RawMessage]:
         self.skipped[reason] += 1
         return []
 

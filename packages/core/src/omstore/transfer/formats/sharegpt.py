@@ -8,7 +8,7 @@ from omstore.errors import InvalidInputError
 from omstore.models.parts import text_part
 from omstore.transfer.conversation import (
     Conversation,
-    Turn,
+    RawMessage,
     a_list,
     a_message,
     a_role,
@@ -29,7 +29,7 @@ def read(record: Json) -> Conversation:
     return conversation
 
 
-def _message(number: int, raw: Any, unanswered: list[str]) -> Iterator[Turn]:
+def _message(number: int, raw: Any, unanswered: list[str]) -> Iterator[RawMessage]:
     turn = an_object(raw, "The message")
     role, value = a_role(turn.get("from", turn.get("role"))), turn.get("value", turn.get("content"))
     if value is None:

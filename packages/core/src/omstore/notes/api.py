@@ -1,0 +1,276 @@
+"""Single notes: stated, listed, searched, corrected and forgotten."""
+
+from collections.abc import Callable, Iterable
+from datetime import date
+from functools import partial
+from itertools import islice
+from typing import Any, get_args
+
+from omstore.db.resource import Resource
+from omstore.db.resource_status import ResourceTransaction
+from omstore.db.tenant import Tenant
+from omstore.errors import InvalidInputError, LimitError, NotFoundError
+from omstore.models.observations import Note, NoteKind, PromptSize, Reflection
+from omstore.models.results import Page
+from omstore.notes import edits, forgetting
+from omstore.notes.history import History, history_of
+from omstore.notes.lineage import originals_of, to_note
+from omstore.notes.notebook import Notebook
+from omstore.notes.paging import page_of
+from omstore.notes.prompt_sizes import prompt_sizes
+from omstore.recall.search import Searcher
+from omstore.records.conversations import tombstones
+from omstore.records.notes import note as rows
+from omstore.records.notes.log import ObservationLog
+from omstore.records.notes.note import StoredNote
+from omstore.records.notes.state import scope_of
+from omstore.records.scopes import EVERY_THREAD, WHOLE_RESOURCE
+from omstore.text.lines import one_line
+from omstore.values.checks import check_count, check_id, check_list, check_type
+from omstore.values.codec import check_value
+from omstore.values.times import end_of, local_date, to_iso
+
+MAX_NOTE_CHARACTERS = 4000
+
+
+class Notes:
+    """What a resource's memory holds, note by note. Get it from `Memory.notes`.
+
+    A note keeps its id for good. One that is replaced, corrected, merged or archived leaves the
+    standing part of the prompt, and can still be read and searched.
+    """
+
+    def __init__(self, tenant: Tenant, searcher: Searcher) -> None:
+        self._tenant = tenant
+        self._searcher = searcher
+
+    def add(
+        self, text: str, *, resource_id: str, pinned: bool = False, kind: NoteKind = "fact"
+    ) -> Note:
+        """Store what the user or the application states, and return its note.
+
+            memory.notes.add("Allergic to walnuts", resource_id="ada", pinned=True)
+
+        A pinned note is in every prompt word for word, and is the last to leave a tight one. An
+        "instruction" is a standing wish of the user's, which the Reflector never rewords.
+
+        Raises:
+            LimitError: If the text has over 4,000 characters, or 200 notes are pinned already.
+        """
+        if kind not in get_args(NoteKind):
+            raise InvalidInputError('kind must be "fact", "instruction" or "pattern".')
+        text, pinned = _checked(text), check_type(pinned, bool, "pinned")
+        resource = Resource(self._tenant, resource_id)
+        scope = EVERY_THREAD if self._searcher.options.scope == "thread" else WHOLE_RESOURCE
+        today = self._today(resource)
+
+        def add(book: Notebook) -> StoredNote:
+            resource.register(book.tx)
+            note = StoredNote(
+                text, "user", scope, today, to_iso(book.now), kind=kind, pinned=pinned
+            )
+            return edits.state(book, note)
+
+        return self._edit(resource, add)
+
+    def get(self, id: str, *, resource_id: str) -> Note | None:
+        """Returns the note, whatever its status, or None if the resource has no such note."""
+        check_id(id, "id")
+
+        def read(tx: ResourceTransaction) -> Note | None:
+            load = partial(rows.load, tx)
+            return next((to_note(resource_id, note, load) for note in load([id])), None)
+
+        return Resource(self._tenant, resource_id).read(read)
+
+    def pin(self, id: str, *, resource_id: str) -> Note:
+        """Put a note in every prompt, word for word, and return it.
+
+        Like a stated note, it then stays even if its messages are deleted.
+
+        Raises:
+            NotFoundError: If the resource has no such note.
+            LimitError: If 200 notes are pinned already.
+        """
+        resource = Resource(self._tenant, resource_id)
+        return self._edit(resource, lambda book: edits.pin(book, _existing(book, id)))
+
+    def unpin(self, id: str, *, resource_id: str) -> Note:
+        """Make a pinned note an ordinary one, and return it.
+
+        Raises:
+            NotFoundError: If the resource has no such note.
+        """
+
+        def unpin(book: Notebook) -> StoredNote:
+            note = edits.latest_version(book, _existing(book, id))
+            note.pinned = False
+            return note
+
+        return self._edit(Resource(self._tenant, resource_id), unpin)
+
+    def correct(self, id: str, text: str, *, resource_id: str) -> Note:
+        """Write a note in place of a wrong one, and return the new note, which has its own id.
+
+        Recall then gives the new text in place of the old note and its messages.
+
+        Raises:
+            NotFoundError: If the resource has no such note.
+            LimitError: If the text has over 4,000 characters.
+        """
+        resource, text = Resource(self._tenant, resource_id), _checked(text)
+        today = self._today(resource)
+        return self._edit(
+            resource, lambda book: edits.correct(book, _existing(book, id), text, today)
+        )
+
+    def forget(self, id: str, *, resource_id: str) -> bool:
+        """Remove a note for good, and keep its messages from every prompt, tool and title.
+
+        Its other versions go too: the notes that it replaced or was made from, its corrections and
+        its repeats. A merged note that held it gives way to the others that it was made from.
+
+        Returns:
+            False if it was forgotten already.
+
+        Raises:
+            NotFoundError: If the resource has no such note.
+        """
+        resource = Resource(self._tenant, resource_id)
+
+        def forget(tx: ResourceTransaction) -> bool:
+            if tombstones.has_note(tx, check_id(id, "id")):
+                return False
+            book = Notebook(tx, self._tenant.now())
+            forgetting.forget_notes(book, [_existing(book, id)])
+            book.save()
+            return True
+
+        is_forgotten = resource.write(forget)
+        self._searcher.vector_index.sweep(resource)
+        return is_forgotten
+
+    def page(
+        self,
+        resource_id: str,
+        *,
+        current: bool = True,
+        limit: int = 50,
+        cursor: str | None = None,
+        as_of: date | None = None,
+    ) -> Page[Note]:
+        """Returns the notes that are current: pinned ones first, then the newest.
+
+            memory.notes.page("ada", as_of=date(2025, 3, 1)).items
+
+        Args:
+            current: False gives every note of `list`.
+            as_of: The notes that were current at that time, less those deleted or forgotten since.
+                A date means the end of that day, in the resource's zone.
+        """
+        check_type(current, bool, "current")
+        check_count(limit, "limit", 1)
+        resource = Resource(self._tenant, resource_id)
+        history = resource.read(history_of)
+        notes = history.current if current else history.written
+        if as_of is not None:
+            if not current:
+                raise InvalidInputError("as_of lists what was current. Leave out current=False.")
+            zone = self._searcher.settings_of(resource).zone
+            notes = history.believed_at(to_iso(end_of(as_of, zone, "as_of")))
+        found, following = page_of(notes, limit, cursor)
+        return Page._trusted(items=_public(resource_id, found, history), cursor=following)
+
+    def search(self, query: str, *, resource_id: str, limit: int = 10) -> list[Note]:
+        """Returns the notes that match, best first, whatever their status."""
+        check_type(query, str, "query")
+        check_count(limit, "limit")
+        resource = Resource(self._tenant, resource_id)
+        load = partial(rows.load, resource.begin())
+        found = islice(self._searcher.notes(resource, query, limit), limit)
+        return [to_note(resource_id, note, load) for note, _ in found]
+
+    def replaced(self, ids: Iterable[str], *, resource_id: str) -> dict[str, list[Note]]:
+        """For each id, the notes that its note, or one that it was made from, replaced."""
+        wanted = [check_id(each, "id") for each in check_list(ids, "ids")]
+        history = Resource(self._tenant, resource_id).read(history_of)
+
+        def replaced_by(id: str) -> list[Note]:
+            originals = (
+                it for note in history.load([id]) for it in originals_of(note, history.load)
+            )
+            earlier = history.load([id for note in originals for id in note.replaces])
+            return _public(resource_id, earlier, history)
+
+        return {id: replaced_by(id) for id in wanted}
+
+    def reflection(
+        self, resource_id: str, generation: int | None = None, *, thread_id: str | None = None
+    ) -> Reflection | None:
+        """What was merged and archived to make a generation, by default the newest.
+
+        Returns None if there is no such generation. Under thread scope, name the thread.
+        """
+        number = None if generation is None else check_count(generation, "generation")
+        resource, scope = Resource(self._tenant, resource_id), scope_of(thread_id)
+
+        def read(tx: ResourceTransaction) -> Reflection | None:
+            if not (log := ObservationLog(tx, scope)).exists:
+                return None
+            return history_of(tx).reflection(
+                log, log.state.generation if number is None else number
+            )
+
+        return resource.read(read)
+
+    def prompt_sizes(self, resource_id: str, *, thread_id: str | None = None) -> list[PromptSize]:
+        """The history's tokens against the prompt's, at up to 60 evenly spaced messages.
+
+        They are worked out from what is stored now, as if each batch had been observed at once.
+        A process reads the size of every message once, and again after a deletion. Under thread
+        scope, name the thread.
+        """
+        resource, scope = Resource(self._tenant, resource_id), scope_of(thread_id)
+        return resource.read(lambda tx: prompt_sizes(ObservationLog(tx, scope)))
+
+    def _today(self, resource: Resource) -> str:
+        return local_date(self._tenant.now(), self._searcher.settings_of(resource).zone).isoformat()
+
+    def _edit(self, resource: Resource, edit: Callable[[Notebook], StoredNote]) -> Note:
+        def write(tx: ResourceTransaction) -> Note:
+            book = Notebook(tx, self._tenant.now())
+            note = edit(book)
+            if note.scope == WHOLE_RESOURCE and not note.pinned:
+                book.log(WHOLE_RESOURCE).ensure(resource)
+            result = to_note(resource.id, note, book.get_all)
+            book.save()
+            return result
+
+        return resource.write(write)
+
+    def list(self, resource_id: str) -> list[Note]:
+        """Returns every note, whatever its status, in the order in which things were said.
+
+        What was said again in the same words is listed once.
+        """
+        history = Resource(self._tenant, resource_id).read(history_of)
+        return _public(resource_id, sorted(history.written, key=lambda it: it.position), history)
+
+
+def _public(resource_id: str, notes: Iterable[StoredNote], history: History) -> list[Note]:
+    return [to_note(resource_id, note, history.load) for note in notes]
+
+
+def _existing(book: Notebook, id: str) -> StoredNote:
+    if (note := book.get(check_id(id, "id"))) is None:
+        raise NotFoundError("The resource has no note with this id.")
+    return note
+
+
+def _checked(text: Any) -> str:
+    if len(check_type(text, str, "text")) > MAX_NOTE_CHARACTERS:
+        raise LimitError(f"A note has up to {MAX_NOTE_CHARACTERS:,} characters.")
+    check_value(text, "text")
+    if not text.strip():
+        raise InvalidInputError("text must not be empty. To remove a note, forget it.")
+    return one_line(text)

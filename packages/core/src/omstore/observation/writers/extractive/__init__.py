@@ -1,0 +1,1 @@
+"""Notes that are picked sentences, and need no model."""

@@ -1,0 +1,1 @@
+"""Notes and titles that a language model writes."""

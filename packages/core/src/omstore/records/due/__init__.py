@@ -1,0 +1,1 @@
+"""What tells workers where there is work, and who is doing it."""

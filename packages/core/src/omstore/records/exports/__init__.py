@@ -1,0 +1,1 @@
+"""Rows on their way into and out of an export."""

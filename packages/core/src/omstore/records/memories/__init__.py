@@ -1,0 +1,1 @@
+"""The other kinds of memory, and what frameworks keep in them."""

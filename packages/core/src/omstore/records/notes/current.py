@@ -1,0 +1,131 @@
+"""The notes that are current, copied into the two rows that a context reads."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import NamedTuple
+
+from omstore.db import writes
+from omstore.db.transaction import Transaction
+from omstore.drivers.kinds import Kind
+from omstore.models.observations import NoteKind, Priority
+from omstore.records.fields import Day, Id, NoteId, Number, Stamp
+from omstore.records.notes.note import StoredNote
+from omstore.values.codec import Json
+from omstore.values.names import digest
+
+HEAD = (Kind.NOTES, "head")
+"""Holds the number of the latest note. Every change to a resource's notes rewrites it, so two such
+changes never interleave."""
+STANDING = (Kind.NOTES, "standing")
+
+_SHORT_KEY = 8
+
+
+class Entry(NamedTuple):
+    """What a prompt needs of a note. Entries sort as things were said."""
+
+    date: Day
+    second: int
+    number: Number
+    id: NoteId
+    kind: NoteKind
+    priority: Priority
+    text: str
+    reach: dict[str, Number]
+    """Maps the short key of each thread that it rests on to the last seq that it cites there."""
+
+    @classmethod
+    def of(cls, note: StoredNote) -> "Entry":
+        second = int(datetime.fromisoformat(note.said_at).timestamp())
+        reach = {short_key(digest(it.thread_id)): it.seq for it in sorted(note.sources)}
+        return cls(
+            note.date, second, note.number, note.id, note.kind, note.priority, note.text, reach
+        )
+
+
+def short_key(thread_key: str) -> str:
+    return thread_key[:_SHORT_KEY]
+
+
+class Line(NamedTuple):
+    """A line of a text that is kept word for word. A heading or a blank line has no note."""
+
+    note_id: NoteId | None
+    before: str
+    after: str = ""
+
+
+@dataclass
+class Generation:
+    """What stood between two reflections. The field names are stored, so they never change.
+
+    It holds no note's text, so forgetting a note leaves it as it is.
+    """
+
+    id: Id
+    resource_id: Id
+    thread_id: Id | None
+    number: Number
+    version: Number
+    created_at: Stamp
+    updated_at: Stamp
+    first_tokens: int = 0
+    tokens: int = 0
+    lines: list[Line] = field(default_factory=list)
+    """Of the text that the caller gave, which the other notes follow."""
+
+    @classmethod
+    def of(cls, body: Json) -> "Generation":
+        return cls(**{**body, "lines": [Line(*each) for each in body["lines"]]})
+
+
+@dataclass
+class Current:
+    """A scope's newest generation. The field names are stored, so they never change."""
+
+    generation: Generation
+    entries: list[Entry] = field(default_factory=list)
+    outdated: dict[str, list[NoteId]] = field(default_factory=dict)
+    """Maps a message's seq to its notes that were replaced, for the latest such messages."""
+    retired: Number = 0
+    """How many other notes the scope has. With none, a context need not search them."""
+
+    @classmethod
+    def of(cls, body: Json) -> "Current":
+        entries = [Entry(*each) for each in body["entries"]]
+        return cls(Generation.of(body["generation"]), entries, body["outdated"], body["retired"])
+
+    @property
+    def body(self) -> Json:
+        return {**vars(self), "generation": vars(self.generation)}
+
+
+@dataclass
+class Standing:
+    """What every thread's context needs. The field names are stored, so they never change."""
+
+    entries: list[Entry] = field(default_factory=list)
+    """The pinned notes, and those of the scope "every"."""
+    forgotten_through: Number = 0
+    """The resource's last message at the time when something was last forgotten."""
+
+    @classmethod
+    def of(cls, body: Json | None) -> "Standing":
+        standing = cls(**body or {})
+        standing.entries = [Entry(*each) for each in standing.entries]
+        return standing
+
+
+def last_number(tx: Transaction) -> int:
+    return int((tx.get(HEAD) or {"seq": 0})["seq"])
+
+
+def save_head(tx: Transaction, number: int) -> None:
+    writes.put(tx, HEAD, {"seq": number})
+
+
+def save_standing(tx: Transaction, standing: Standing) -> None:
+    if standing == Standing():
+        writes.delete(tx, STANDING)
+    else:
+        writes.put(tx, STANDING, vars(standing))

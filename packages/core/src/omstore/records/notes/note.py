@@ -1,0 +1,176 @@
+"""A note: one record, known by its id, for as long as it is not deleted or forgotten."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from omstore.db import writes
+from omstore.db.keys import prefix_span, sortable_int
+from omstore.db.transaction import Transaction
+from omstore.drivers.interface import Address, Span
+from omstore.drivers.kinds import Kind
+from omstore.models.observations import NoteKind, Priority
+from omstore.records.fields import NOTE_ID, Day, Id, NoteId, Number, Scope, Stamp
+from omstore.records.scopes import WHOLE_RESOURCE
+from omstore.values.codec import Json
+from omstore.values.names import digest, new_id
+
+Author = Literal["observer", "reflector", "user", "caller"]
+"""The user stated or corrected it. The caller is an engine that writes through the `Store`."""
+Reason = Literal["replaced", "corrected", "merged", "repeated", "archived"]
+"""A repeated note has the very text of the note that took its place."""
+
+is_note_id = re.compile(NOTE_ID).fullmatch
+
+
+class Source(NamedTuple):
+    seq: Number
+    thread_id: Id
+    message_id: Id
+
+
+@dataclass(frozen=True)
+class Retirement:
+    """The field names are stored, so they never change."""
+
+    why: Reason
+    at: Stamp
+    by: NoteId | None
+    generation: Number
+    """The first that lacks the note."""
+
+
+def new_note_id() -> str:
+    return new_id()[:16]
+
+
+@dataclass
+class StoredNote:
+    """Its text never changes. The field names are stored, so they never change."""
+
+    text: str
+    author: Author
+    scope: Scope
+    date: Day
+    """On the speaker's calendar."""
+    said_at: Stamp
+    id: NoteId = field(default_factory=new_note_id)
+    number: Number = 0
+    """Its place in the resource's sequence of notes, which the search index follows."""
+    generation: Number = 0
+    """The first that has the note."""
+    kind: NoteKind = "fact"
+    priority: Priority = "high"
+    pinned: bool = False
+    corrected: bool = False
+    space: Id | None = None
+    written_at: Stamp | None = None
+    """Set if the note took the place of others only then, long after the thing was said."""
+    sources: list[Source] = field(default_factory=list)
+    """Of a note that the Reflector wrote, only the latest in each thread."""
+    made_from: list[NoteId] = field(default_factory=list)
+    replaces: list[NoteId] = field(default_factory=list)
+    read: list[NoteId] = field(default_factory=list)
+    """The notes that the Reflector had before it while writing this one."""
+    read_by: list[NoteId] = field(default_factory=list)
+    repeated_by: list[NoteId] = field(default_factory=list)
+    """The later notes that say the same, and would have retired it if it were not pinned."""
+    is_quote: bool = False
+    """Whether it is a sentence that was picked without a model."""
+    is_guess: bool = False
+    """Whether its lineage was guessed from its words, when an older format was converted."""
+    retired: Retirement | None = None
+
+    @classmethod
+    def of(cls, body: Json) -> "StoredNote":
+        note = cls(**body)
+        note.sources = [Source(*each) for each in body["sources"]]
+        note.retired = body["retired"] and Retirement(**body["retired"])
+        return note
+
+    @property
+    def body(self) -> Json:
+        body = {name: list(it) if isinstance(it, list) else it for name, it in vars(self).items()}
+        body["sources"] = list(map(list, self.sources))
+        body["retired"] = self.retired and dict(vars(self.retired))
+        return body
+
+    @property
+    def seqs(self) -> set[int]:
+        return {source.seq for source in self.sources}
+
+    @property
+    def position(self) -> tuple[str, str, int]:
+        """Sorts notes as things were said, whatever the order of their import."""
+        return self.date, self.said_at, self.number
+
+    def is_retired_as(self, *reasons: Reason) -> bool:
+        return self.retired is not None and self.retired.why in reasons
+
+
+def note_key(id: str) -> Address:
+    return Kind.NOTES, f"note/{id}"
+
+
+def number_key(number: int) -> Address:
+    return Kind.NOTES, f"number/{sortable_int(number)}"
+
+
+def numbers_span(after: int = 0, last: int | None = None) -> Span:
+    stop = "number0" if last is None else number_key(last + 1)[1]
+    return Span(Kind.NOTES, number_key(after + 1)[1], stop)
+
+
+def _text_key(note: StoredNote) -> Address:
+    # Escaped, since the text may hold a lone surrogate.
+    return Kind.NOTES, f"text/{note.scope}/{digest(ascii(note.text))}"
+
+
+def _member_key(scope: str, id: str) -> Address:
+    return Kind.NOTES, f"member/{scope}/{id}"
+
+
+def load(tx: Transaction, ids: Sequence[str]) -> list[StoredNote]:
+    """Those of the notes that exist."""
+    bodies = tx.peek_all([note_key(id) for id in ids if is_note_id(id)])
+    return [StoredNote.of(body) for body in bodies if body]
+
+
+def scan(tx: Transaction) -> Iterator[StoredNote]:
+    return (StoredNote.of(body) for _, body in tx.scan(prefix_span(Kind.NOTES, "note")))
+
+
+def ids_in(tx: Transaction, scope: str) -> list[str]:
+    if scope == WHOLE_RESOURCE:
+        return [note.id for note in scan(tx) if note.scope == scope]
+    return [id for _, id in tx.scan(prefix_span(Kind.NOTES, f"member/{scope}"))]
+
+
+def ids_by_text(tx: Transaction, notes: Sequence[StoredNote]) -> list[str | None]:
+    """For each, the latest stored note of its scope that has the same text."""
+    return tx.peek_all(list(map(_text_key, notes)))
+
+
+def save(tx: Transaction, note: StoredNote, stored: StoredNote | None = None) -> None:
+    """Write the note, and the rows that lead to it. `stored` is what it was before."""
+    writes.put(tx, note_key(note.id), note.body)
+    is_new = stored is None or stored.scope != note.scope
+    if is_new:
+        writes.put(tx, number_key(note.number), note.id)
+        if note.scope != WHOLE_RESOURCE:
+            writes.put(tx, _member_key(note.scope, note.id), note.id)
+    was_repeated = stored is not None and stored.is_retired_as("repeated")
+    may_be_repeated = note.author in ("observer", "user") and not note.is_retired_as("repeated")
+    if may_be_repeated and (is_new or was_repeated):
+        writes.put(tx, _text_key(note), note.id)
+
+
+def delete(tx: Transaction, notes: Sequence[StoredNote]) -> None:
+    for note, holder in zip(notes, ids_by_text(tx, notes), strict=True):
+        writes.delete(tx, note_key(note.id))
+        writes.delete(tx, number_key(note.number))
+        if note.scope != WHOLE_RESOURCE:
+            writes.delete(tx, _member_key(note.scope, note.id))
+        if holder == note.id:
+            writes.delete(tx, _text_key(note))
