@@ -16,6 +16,7 @@ nav:
       - conversations.md
       - prompts.md
       - observation.md
+      - notes.md
       - recall.md
       - memories.md
   - Guides:
