@@ -69,7 +69,7 @@ def check_failing_connections(open_driver, scheme):
 
 
 def requests_by_history_size(url, count):
-    """For 100 and 10,000 messages, the requests of an append, a last-10 read and a context.
+    """For 100 and 10,000 messages, the requests of an append, a last-10 read and a bare context.
 
     `count` gives the requests so far. Each figure is the least of five, which leaves out upkeep.
     """
@@ -89,7 +89,7 @@ def requests_by_history_size(url, count):
             actions = {
                 "append": lambda chat=chat: chat.add("user", "hello"),
                 "last_10": lambda chat=chat: chat.messages(limit=10),
-                "context": chat.context,
+                "context": lambda chat=chat: chat.context(query=""),
             }
             costs[size] = {name: min(cost(do) for _ in range(5)) for name, do in actions.items()}
     return costs
