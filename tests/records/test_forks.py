@@ -3,7 +3,9 @@ from datetime import UTC, datetime
 import pytest
 
 from omstore import AccessDeniedError, ConflictError, NotFoundError, UnavailableError, copy_store
+from omstore.notes import forks
 from omstore.plugin import Kind
+from omstore.records.conversations import threads
 from omstore_conformance.checks.chat_machine import ChatMachine
 from omstore_conformance.target import Target
 from tests.support.scripted import FactModel, add_facts, facts
@@ -188,3 +190,19 @@ def test_a_message_that_waits_to_be_observed_again_follows_its_fork(memory, chat
     assert [(facts(note.text), note.thread_id) for note in memory.notes.list("ada")] == [
         (["fact1"], "fork")
     ]
+
+
+def test_a_thread_and_its_fork_may_be_deleted_at_once(memory, driver, monkeypatch):
+    add_facts(memory, [0])
+    memory.observe("ada", force=True)
+    fork, hand_over = memory.thread("t", resource_id="ada").fork("fork"), forks.hand_over
+
+    def after_the_fork_is_gone(book, *arguments):
+        monkeypatch.undo()
+        fork.delete()
+        book.tx._rows.pop(threads.body_key(threads.thread_key("fork")), None)
+        hand_over(book, *arguments)
+
+    monkeypatch.setattr(forks, "hand_over", after_the_fork_is_gone)
+    assert memory.thread("t", resource_id="ada").delete()
+    assert not driver.holds("fact0")

@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from omstore.db.resource import Resource
 from omstore.db.resource_status import ResourceTransaction
-from omstore.db.transaction import Transaction
+from omstore.db.transaction import TornRead, Transaction
 from omstore.notes.notebook import Notebook
 from omstore.records.conversations import messages, threads
 from omstore.records.notes import amendments, batches
@@ -95,7 +95,9 @@ def hand_over(book: Notebook, key: str, shared: Collection[int]) -> None:
     log.state.cancel_running_work()
     log.save_state()
     heirs = {entry.seq: entry.thread_key for entry in moved}
-    ids = {heir: tx.peek(threads.body_key(heir))["id"] for heir in set(heirs.values())}
+    bodies = {heir: tx.peek(threads.body_key(heir)) for heir in set(heirs.values())}
+    if not all(bodies.values()):  # The fork was deleted meanwhile.
+        raise TornRead
     found = [batch for batch in batches.reading(tx, shared) if batch.scope == WHOLE_RESOURCE]
     for batch in found:
         if batch.thread_key == key and (kept := [seq for seq in batch.seqs if seq in heirs]):
@@ -104,6 +106,6 @@ def hand_over(book: Notebook, key: str, shared: Collection[int]) -> None:
     citing = book.get_all(id for batch in found for id in batch.cites)
     for note in book.reachable(citing, lambda note: note.read_by).values():
         note.sources = [
-            it._replace(thread_id=ids[heirs[it.seq]]) if it.seq in heirs else it
+            it._replace(thread_id=bodies[heirs[it.seq]]["id"]) if it.seq in heirs else it
             for it in note.sources
         ]
