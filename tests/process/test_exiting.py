@@ -68,6 +68,7 @@ asyncio.run(run())
     "a thread that outlives the main one": FORKED
     + "threading.Thread(target=lambda: (threading.main_thread().join(), talk(memory))).start()",
 }
+STARTING_A_THREAD_LATE = ("async model", "a thread that outlives the main one")
 
 
 def run(folder, program):
@@ -82,6 +83,8 @@ def run(folder, program):
 def test_a_model_call_in_flight_is_finished_and_stored(tmp_path, name):
     if "fork" in name and not hasattr(os, "fork"):
         pytest.skip("This system cannot fork.")
+    if name in STARTING_A_THREAD_LATE and (3, 12) <= sys.version_info < (3, 12, 3):
+        pytest.skip("This Python starts no thread once the main one has ended.")
     assert run(tmp_path, PROGRAMS[name]) == ["The user has a dog"]
 
 
