@@ -5,6 +5,13 @@ import pytest
 from omstore import ModelError, OpenAIModel
 from tests.llama.server import llama_server
 
+# A model this small runs on unless the server's schema also bounds the answer's length.
+TEXT = {"type": "string", "pattern": "^User [a-z ]{10,40}$"}
+NOTE = {"type": "object", "properties": {"text": TEXT}, "required": ["text"]}
+NOTES = {"type": "array", "items": NOTE, "minItems": 1, "maxItems": 1}
+SCHEMA = {"type": "object", "properties": {"notes": NOTES}, "required": ["notes"]}
+FORM = {"response_format": {"type": "json_schema", "json_schema": {"name": "n", "schema": SCHEMA}}}
+
 
 @pytest.fixture(scope="module")
 def base_url(tmp_path_factory):
@@ -13,7 +20,7 @@ def base_url(tmp_path_factory):
 
 
 def remember(open_memory, base_url, calls, max_tokens):
-    settings = {"max_tokens": max_tokens, "seed": 1}
+    settings = {"max_tokens": max_tokens, "seed": 1, "extra_body": FORM}
     model = OpenAIModel("smollm2", base_url=base_url, api_key="none", **settings)
     memory = open_memory(model=model, on_model_call=calls.append)
     memory.thread("t", resource_id="ada").add("user", "I'm vegetarian and I live in Lyon.")
