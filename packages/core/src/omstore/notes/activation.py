@@ -40,7 +40,7 @@ def add_all(book: Notebook, notes: Sequence[StoredNote]) -> None:
         if (twin := book.get(standing.get(note.text))) and twin.scope != note.scope:
             _tie(twin, note)
         same = by_text.get(note.text)
-        if same and _is_believed(same):
+        if same and same.is_believed:
             earlier, note = sorted([same, note], key=lambda it: (it.pinned, it.position))
             book.retire(earlier, "repeated", max(earlier.said_at, note.said_at), by=note)
         by_text[note.text] = note
@@ -49,7 +49,7 @@ def add_all(book: Notebook, notes: Sequence[StoredNote]) -> None:
 def _apply(book: Notebook, link: Link) -> None:
     """Either note may have been changed or deleted since the model saw it."""
     later, earlier = book.get(link.later), book.get(link.earlier)
-    if not (later and earlier and _is_believed(earlier)):
+    if not (later and earlier and earlier.is_believed):
         return
     if earlier.pinned or earlier.scope != later.scope:
         if link.relation == "repeats":
@@ -64,7 +64,3 @@ def _tie(standing: StoredNote, repeat: StoredNote) -> None:
     if repeat.id not in standing.repeated_by:
         standing.repeated_by.append(repeat.id)
         repeat.made_from.append(standing.id)
-
-
-def _is_believed(note: StoredNote) -> bool:
-    return note.retired is None or note.is_retired_as("archived")

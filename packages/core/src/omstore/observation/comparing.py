@@ -71,7 +71,7 @@ class Comparer:
             self._resource, new.text, _MATCHES_A_NOTE, admits=lambda own, _: own == scope
         )
         for note, _ in islice(found, _MATCHES_A_NOTE):
-            if note.kind != "pattern" and (not note.retired or note.is_retired_as("archived")):
+            if note.kind != "pattern" and note.is_believed:
                 yield Entry.of(note)
 
 

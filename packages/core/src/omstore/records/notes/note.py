@@ -105,6 +105,11 @@ class StoredNote:
         """Sorts notes as things were said, whatever the order of their import."""
         return self.date, self.said_at, self.number
 
+    @property
+    def is_believed(self) -> bool:
+        """Whether no other note has taken its place, though it may have left the prompt."""
+        return self.retired is None or self.is_retired_as("archived")
+
     def is_retired_as(self, *reasons: Reason) -> bool:
         return self.retired is not None and self.retired.why in reasons
 
