@@ -63,9 +63,9 @@ def test_what_a_running_old_process_appends_is_kept_and_observed(place):
         say("I keep bees.")
         with opened(place, clock=clock) as memory:
             memory.run_pending()
-            for minutes, text in ((1, "I play the oboe."), (2, "I grow figs.")):
+            for text in ("I play the oboe.", "I grow figs."):
                 say(text)
-                clock.advance(60 * minutes)
+                clock.advance(25 * 3600)  # Only the daily sweep finds it.
                 memory.run_pending()
                 assert text in memory.notes.list("ada")[-1].text
             assert memory.thread("t", resource_id="ada").add("user", "Hello.").seq == 4
