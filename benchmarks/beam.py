@@ -1,5 +1,6 @@
 """Reads BEAM's chats (github.com/mohammadtavakoli78/BEAM), whose authors named the evidence."""
 
+import gzip
 import json
 import re
 from collections.abc import Iterator
@@ -13,13 +14,20 @@ _GENERATORS_MARK = re.compile(r"\s*->->.*")
 
 
 def read_beam(folder: Path) -> list[Conversation]:
-    chats = sorted(folder.glob("*/chat.json"), key=lambda path: int(path.parent.name))
-    return [to_conversation(chat.parent) for chat in chats]
+    """Each chat is a numbered folder, as its authors give it, or one file such as `1.json.gz`."""
+    chats = {}
+    for file in folder.glob("*/chat.json"):
+        asked = file.parent / "probing_questions/probing_questions.json"
+        chats[int(file.parent.name)] = json.loads(file.read_bytes()), json.loads(asked.read_bytes())
+    for file in folder.glob("*.json.gz"):
+        packed = json.loads(gzip.decompress(file.read_bytes()))
+        chats[int(file.name.split(".")[0])] = packed["chat"], packed["probing_questions"]
+    return [_conversation(f"beam-{number}", *chats[number]) for number in sorted(chats)]
 
 
-def to_conversation(folder: Path) -> Conversation:
-    name, threads, said = f"beam-{folder.name}", {}, datetime(2024, 1, 1, tzinfo=UTC)
-    for batch in json.loads((folder / "chat.json").read_bytes()):
+def _conversation(name: str, batches: list[dict], by_kind: dict) -> Conversation:
+    threads, said = {}, datetime(2024, 1, 1, tzinfo=UTC)
+    for batch in batches:
         messages = threads[f"{name}/{batch['batch_number']}"] = []
         for turn in (turn for exchange in batch["turns"] for turn in exchange):
             if anchor := turn.get("time_anchor"):
@@ -28,7 +36,6 @@ def to_conversation(folder: Path) -> Conversation:
             messages.append(
                 Message(id=str(turn["id"]), role=turn["role"], text=text, created_at=said)
             )
-    by_kind = json.loads((folder / "probing_questions/probing_questions.json").read_bytes())
     questions = [
         Question(it["question"], it.get("answer", ""), list(dict.fromkeys(_ids(ids))), kind, said)
         for kind, asked in by_kind.items()

@@ -1,9 +1,19 @@
 """Reads LongMemEval files (github.com/xiaowu0162/LongMemEval): a history for each question."""
 
+import json
+import lzma
 from datetime import UTC, datetime
+from pathlib import Path
 
 from benchmarks.locomo import Conversation, Question
 from omstore import Message
+
+
+def read_longmemeval(file: Path) -> list[Conversation]:
+    """From compressed JSON lines, without the questions that have no answer."""
+    with lzma.open(file) as lines:
+        instances = [it for it in map(json.loads, lines) if not it["question_id"].endswith("_abs")]
+    return list(map(to_conversation, instances))
 
 
 def _time(text: str) -> datetime:

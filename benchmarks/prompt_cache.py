@@ -71,7 +71,7 @@ class Replay:
     def add(self, context: Context, question: str) -> None:
         self.requests += 1
         evidence = [
-            escape_tags(context.observations),
+            *escape_tags(context.observations).splitlines(),
             *re.findall("<recalled>.*", context.memory_text, re.DOTALL),
         ]
         lacks_request = lacks_evidence = False
@@ -199,6 +199,8 @@ def main() -> None:
         print(
             "Coding, first steps:", replay_thread(first_steps(run, _CODING_STEPS), max_tokens=16000)
         )
+        tight = replay_thread(first_steps(run, _CODING_STEPS), max_tokens=5000)
+        print("Coding, first steps, under a tight limit:", tight)
         print("Coding, whole run:", replay_thread(run, max_tokens=16000))
     if wanted("support"):
         replay = Replay()

@@ -17,6 +17,8 @@ from benchmarks.locomo import Conversation, read_locomo
 from benchmarks.memora import read_memora
 from omstore import Memory, Note, Options
 
+BATCH_TOKENS = 2000
+
 
 class Retention(NamedTuple):
     facts: int
@@ -89,7 +91,7 @@ def main() -> None:
     parser.add_argument("locomo", type=Path, nargs="?", help="a LoCoMo JSON file")
     parser.add_argument("--memora", type=Path, help="a folder of Memora's personas")
     parser.add_argument("--model", help="such as openai:NAME, which costs money. None by default")
-    parser.add_argument("--observe-at-tokens", type=int, default=2000)
+    parser.add_argument("--observe-at-tokens", type=int, default=BATCH_TOKENS)
     given = parser.parse_args()
     personas = read_memora(given.memora) if given.memora else []
     conversations = read_locomo(given.locomo) if given.locomo else []
