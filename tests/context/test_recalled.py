@@ -22,8 +22,8 @@ def test_passages_come_in_order_of_time_with_date_reference_and_speaker(memory):
     store(memory, "I now work at Globex.", created_at=datetime(2025, 1, 2, tzinfo=UTC))
     store(memory, "I work at Initech.", created_at=datetime(2023, 1, 2, tzinfo=UTC))
     assert re.fullmatch(
-        r"\[2023-01-02 m2-\w+\] user: I work at Initech.\n"
-        r"\[2025-01-02 m1-\w+\] user: I now work at Globex.",
+        r"## 2023-01-02\n\[m2-\w+\] user: I work at Initech.\n"
+        r"## 2025-01-02\n\[m1-\w+\] user: I now work at Globex.",
         recalled(memory, "Where do I work?"),
     )
 
@@ -65,4 +65,4 @@ def test_the_notes_do_not_depend_on_the_query_and_one_that_did_not_fit_is_recall
     chat = memory.thread("new", resource_id="ada")
     first, second = (chat.context(query=it, max_tokens=2000) for it in ("okapi", "nothing here"))
     assert first.observations == second.observations and "okapi" not in first.observations
-    assert re.search(r"m1-\w+\] your note: User once saw an okapi", first.memory_text)
+    assert "~ User once saw an okapi." in first.memory_text.partition("<recalled>")[2]

@@ -1,5 +1,6 @@
 import json
 import re
+from itertools import pairwise
 
 import pytest
 
@@ -21,6 +22,14 @@ REQUEST = said("user", "Migrate the billing tables, but never touch PRODUCTION_E
 OUTPUT = "row of output " * 700
 
 
+def has_request(prompt):
+    """Memory may be the first part of its message."""
+    whole = {"type": "text", "text": REQUEST["content"]}
+    return REQUEST in prompt or any(
+        whole in it["content"][1:] for it in prompt if isinstance(it.get("content"), list)
+    )
+
+
 def step(chat, number, output=OUTPUT):
     chat.extend([call(f"c{number}"), result(f"c{number}", output)])
 
@@ -34,7 +43,7 @@ def test_the_request_and_the_newest_result_stay_through_a_loop(memory, chat, obs
             memory.observe("ada", force=True)
         context = chat.context(max_tokens=16000)
         prompt = context.to_openai()
-        assert REQUEST in prompt and prompt[-1] == result(f"c{number}", OUTPUT)
+        assert has_request(prompt) and prompt[-1] == result(f"c{number}", OUTPUT)
         assert context.tokens <= 16000
 
 
@@ -128,7 +137,7 @@ def test_a_long_observed_loop_is_searched_for_its_request_once(open_memory, memo
     watched.observe("ada", force=True)
     chat.context()
     before = spy.rows
-    assert REQUEST in chat.context(query="").to_openai()
+    assert has_request(chat.context(query="").to_openai())
     assert spy.rows - before < 30
 
 
@@ -146,3 +155,14 @@ def test_a_broken_counter_is_named(open_memory, counter):
     chat.extend([REQUEST])
     with pytest.raises(ConfigError, match="token_counter"):
         chat.context()
+
+
+def test_under_a_tight_limit_the_history_does_not_start_anew_at_every_step(memory, chat):
+    chat.extend([said("user", "The billing tables are old."), said("assistant", "I see."), REQUEST])
+    starts = []
+    for number in range(60):
+        chat.extend([call(f"c{number}"), result(f"c{number}", "row of output " * 130)])
+        memory.run_pending()
+        starts.append([message.seq for message in chat.context(max_tokens=5000).messages[:3]])
+    moves = [before != after for before, after in pairwise(starts)]
+    assert sum(moves) <= 12 and (True, True) not in pairwise(moves)

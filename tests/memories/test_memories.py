@@ -291,11 +291,11 @@ def test_a_slip_is_refused_before_anything_is_done(memory, slip):
     assert memory.resources().items == []
 
 
-def test_a_tool_gives_only_the_start_of_a_long_value(memory):
+def test_a_tool_gives_only_a_part_of_a_long_value(memory):
     knowledge = memory.knowledge.as_user("ada")
     knowledge.put("short", {"a": "word"})
     knowledge.put("long", ["word"] * 5000)
     found = json.loads(memory.tools("ada")["search_knowledge"]({"query": "word"}))
     values = {each["key"]: each["value"] for each in found}
     assert values["short"] == {"a": "word"}
-    assert values["long"].startswith('["word",') and len(values["long"]) < 3000
+    assert '"word","word"' in values["long"] and len(values["long"]) < 3000

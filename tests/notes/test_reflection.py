@@ -211,4 +211,4 @@ def test_a_picked_sentence_is_recalled_once_its_message_is_pruned(open_memory):
     query = archived.text.split()[4]
     assert "your note" not in remembered(memory, query) and query in remembered(memory, query)
     memory.prune(before=datetime.now(UTC) + timedelta(1), keep_notes=True)
-    assert f"your note: {archived.text}" in remembered(memory, query)
+    assert archived.text in remembered(memory, query).partition("<recalled>")[2]

@@ -320,7 +320,7 @@ def test_a_sub_agent_has_the_notes_and_its_task_is_not_the_users(memory, config,
     given = {"messages": [("user", "Hi")]}, CONFIG
     asyncio.run(agent.ainvoke(*given)) if awaited else agent.invoke(*given)
     assert [each.role for each in stored(memory)] == ["user", "assistant", "tool", "assistant"]
-    assert [each.text for each in prompts[-1][1:]] == ["Hi", "", "Dear."]
+    assert [each.text.rpartition("</memory>")[2] for each in prompts[-1][1:]] == ["Hi", "", "Dear."]
     assert [each.type for each in inner_prompts[-1]] == ["system", "human", "ai", "tool"]
     assert FACT in inner_prompts[-1][0].text and inner_prompts[-1][1].text == TASK
     assert len(memory.threads().items) == 1

@@ -166,7 +166,12 @@ class Chat:
         return self._thread.messages(MessageQuery(limit, *bounds))
 
     def context(
-        self, *, system: str | None = None, max_tokens: int | None = None, query: str | None = None
+        self,
+        *,
+        system: str | None = None,
+        max_tokens: int | None = None,
+        query: str | None = None,
+        extra: str | None = None,
     ) -> Context:
         """Returns the notes, the latest messages and what is recalled. It never waits for a model.
 
@@ -177,28 +182,36 @@ class Chat:
             max_tokens: By default a quarter more than the two thresholds together.
             query: What to recall earlier messages for. None is the thread's latest user message,
                 and "" recalls nothing.
+            extra: Your text for this turn alone, such as the user's location. It goes with the
+                latest request, so it does not spoil the cache, and it is never stored.
 
         Raises:
-            LimitError: If `system` leaves no room for the start of the user's latest request.
+            LimitError: If `system` and `extra` leave no room for the user's latest request.
             ConfigError: If the `token_counter` fails.
         """
-        context, due_through = self._build_context(system, max_tokens, query)
+        context, due_through = self._build_context(system, max_tokens, query, extra)
         if due_through:
             self._scheduler.make_due(self._resource, self._thread.key, due_through)
         return context
 
     def preview_context(
-        self, *, system: str | None = None, max_tokens: int | None = None, query: str | None = None
+        self,
+        *,
+        system: str | None = None,
+        max_tokens: int | None = None,
+        query: str | None = None,
+        extra: str | None = None,
     ) -> Context:
         """As `context`, for a person to look at: what is left out does not become due."""
-        return self._build_context(system, max_tokens, query)[0]
+        return self._build_context(system, max_tokens, query, extra)[0]
 
     def _build_context(
-        self, system: str | None, max_tokens: int | None, query: str | None
+        self, system: str | None, max_tokens: int | None, query: str | None, extra: str | None
     ) -> tuple[Context, int]:
         if max_tokens is not None:
             check_count(max_tokens, "max_tokens", 1)
         check_type("" if system is None else system, str, "system")
+        check_type("" if extra is None else extra, str, "extra")
         check_type("" if query is None else query, str, "query")
         scope, options = self._scheduler.scope_of(self._thread.key), self._scheduler.options
         while True:
@@ -206,7 +219,7 @@ class Chat:
                 builder = ContextBuilder(
                     self._thread, scope, options, self._searcher, self._token_counter
                 )
-                return builder.build(system, max_tokens, query), builder.due_through
+                return builder.build(system, max_tokens, query, extra or ""), builder.due_through
 
     def observed_through(self) -> int:
         """The `seq` that observation has reached, or 0. Later messages have no notes yet."""

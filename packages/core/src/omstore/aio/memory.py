@@ -41,18 +41,30 @@ class AsyncChat(Wrapper[Chat]):
     delete = awaited(Chat.delete)
 
     async def context(
-        self, *, system: str | None = None, max_tokens: int | None = None, query: str | None = None
+        self,
+        *,
+        system: str | None = None,
+        max_tokens: int | None = None,
+        query: str | None = None,
+        extra: str | None = None,
     ) -> Context:
         """As `Chat.context`."""
-        build = partial(self._wrapped.context, system=system, max_tokens=max_tokens, query=query)
+        build = partial(
+            self._wrapped.context, system=system, max_tokens=max_tokens, query=query, extra=extra
+        )
         return await self._bridge.run(build, self._lane_for(query))
 
     async def preview_context(
-        self, *, system: str | None = None, max_tokens: int | None = None, query: str | None = None
+        self,
+        *,
+        system: str | None = None,
+        max_tokens: int | None = None,
+        query: str | None = None,
+        extra: str | None = None,
     ) -> Context:
         """As `Chat.preview_context`."""
         preview = self._wrapped.preview_context
-        build = partial(preview, system=system, max_tokens=max_tokens, query=query)
+        build = partial(preview, system=system, max_tokens=max_tokens, query=query, extra=extra)
         return await self._bridge.run(build, self._lane_for(query))
 
     def _lane_for(self, query: str | None) -> Lane:

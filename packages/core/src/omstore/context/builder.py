@@ -1,22 +1,23 @@
 """Fills a context, the most needed things first, and never beyond its limit."""
 
+from collections import ChainMap
 from collections.abc import Collection, Iterable
 from functools import partial
 from itertools import filterfalse
 
-from omstore.context import other_threads, recalled
+from omstore.context import instructions, other_threads, recalled
 from omstore.context.context import Context, Origin
 from omstore.context.counting import Counter
-from omstore.context.history import HistoryReader, first_page_span
+from omstore.context.history import HistoryReader, first_page_span, uses_tools
 from omstore.context.layout import lay_out
-from omstore.context.memory_block import MemoryBlock
+from omstore.context.matching_notes import KnownNotes
+from omstore.context.memory_block import TODAY, MemoryBlock
 from omstore.context.notes import NoteList, scope_notes
-from omstore.context.recalled import KnownNotes
 from omstore.context.recent import recent_of
 from omstore.context.report import Report
 from omstore.context.screening import Screen
 from omstore.context.turns import has_results, turns
-from omstore.context.window import Window, fit, needed_tokens, opening_tokens
+from omstore.context.window import CACHEABLE_TOKENS, Window, fit, needed_tokens, opening_tokens
 from omstore.db.resource_status import COUNTER, DELETIONS
 from omstore.errors import LimitError
 from omstore.models.conversations import Message
@@ -34,10 +35,14 @@ from omstore.records.notes.log import ObservationLog
 from omstore.records.notes.state import state_key
 from omstore.records.settings import SETTINGS, settings_in
 from omstore.text.noise import without_injected_text
+from omstore.text.relative_times import WEEKDAYS
 from omstore.text.tokens import Count
 from omstore.values.codec import encode
+from omstore.values.times import local_date
 
 _ENTRIES_COUNTED = 5000
+_NOTE_SECTIONS = (instructions.SECTION, "observations")
+_SMALLEST_BUDGET_FOR_A_DATE = 300
 _SMALLEST_BUDGET_FOR_BOTH = 400
 """A quarter of less would not hold a recalled passage."""
 
@@ -94,12 +99,16 @@ class ContextBuilder:
         self._cursor = 0 if self._is_private else self._log.state.cursor
         self.due_through = 0
 
-    def build(self, system: str | None, max_tokens: int | None, query: str | None) -> Context:
-        """Raises `LimitError` if the system text leaves no room for the user's request."""
+    def build(
+        self, system: str | None, max_tokens: int | None, query: str | None, extra: str
+    ) -> Context:
+        """Raises `LimitError` if the caller's texts leave no room for the user's request."""
         limit = max_tokens or self._default_limit()
-        system_tokens = self._counter.text(system) + MESSAGE_TOKENS if system else 0
+        given = [text for text in (system, extra) if text]
+        system_tokens = sum(self._counter.text(text) + MESSAGE_TOKENS for text in given)
         if system_tokens > limit:
-            raise LimitError(f"system alone has {system_tokens} tokens; max_tokens is {limit}.")
+            what = "system and extra alone have" if extra else "system alone has"
+            raise LimitError(f"{what} {system_tokens} tokens; max_tokens is {limit}.")
         recalls = self._first_page if query is None else query
         share = recalled.recall_share(self._options, limit - system_tokens) if recalls else 0
         report, share = self._with_own_messages(limit, system_tokens, share)
@@ -110,12 +119,14 @@ class ContextBuilder:
         self._keep_earlier(report, report.spare - share - quoted)
         quotes = self._add_quotes(report, report.spare - share - quoted)
         self._add_recalled(report, query, share)
+        report.block.drop_date_if_alone()
+        sections = report.block.sections
 
         return Context._built(
-            lay_out(report.block.sections, report.window.messages, quotes),
+            lay_out(sections, report.window.messages, quotes, extra),
             Origin(report, partial(self._recent.note_request, self._newest_seq)),
             system=system,
-            observations=report.block.sections.get("observations", ""),
+            observations="\n".join(filter(None, map(sections.get, _NOTE_SECTIONS))),
             tokens=limit - report.spare,
             omitted=omitted,
         )
@@ -131,7 +142,7 @@ class ContextBuilder:
     def _with_own_messages(self, limit: int, system_tokens: int, share: int) -> tuple[Report, int]:
         """Fit the notes, the documents and the thread. Also returns what is left of `share`."""
         budget, counter, wanted = limit - system_tokens, self._counter, self._wanted_sections()
-        block = self._memory_block(wanted, budget - share)
+        block = self._memory_block(wanted, budget, budget, share)
         reader = HistoryReader(
             self._tx, self._thread.key, self._cursor, self._options, counter, self._screen
         )
@@ -141,7 +152,7 @@ class ContextBuilder:
         latest_from = latest[0].seq if latest else 0
         candidates = [[message] for message in history.older_request]
         earlier: list[Message] = []
-        first_wanted = min(latest_from, self._cursor + 1)
+        first_wanted = 0 if history.is_held else min(latest_from, self._cursor + 1)
         for turn in turns(history.latest):
             if turn[-1].seq >= first_wanted or turn[0] is request:
                 candidates.append(turn)
@@ -154,13 +165,17 @@ class ContextBuilder:
         shown_anyway = [it for it in considered if room >= 0 or (request and it >= request.seq)]
         if not self._has_more_than(shown_anyway):
             share = min(share, max(room, 0))
+        elif uses_tools(self._first_page) and budget >= CACHEABLE_TOKENS:
+            # A share that changed with the history's size would miss the cache for a whole loop.
+            share = min(share, budget // (8 if history.is_held else 4))
         elif room < share:
             # The conversation itself matters more than passages that may match it.
             share = min(share, budget // 4) if budget >= _SMALLEST_BUDGET_FOR_BOTH else max(room, 0)
         spare = max(budget - needed_tokens(candidates, request, counter), 0)
         if share + block.tokens > spare:
-            share = min(share, spare // 2)
-            block = self._memory_block(wanted, spare - share)
+            wishes = block.sizes.get(instructions.SECTION, 0)
+            share = min(share, max(spare - wishes, 0) // 2)
+            block = self._memory_block(wanted, budget, spare, share)
         window = fit(candidates, request, budget - share - block.tokens, latest_from, counter)
         report = Report(
             limit, system_tokens, counter, block, wanted, history, considered, earlier, window
@@ -194,19 +209,34 @@ class ContextBuilder:
         values = documents or [self._options.working_memory_template or ""]
         return "\n\n".join(value if isinstance(value, str) else encode(value) for value in values)
 
-    def _memory_block(self, wanted: dict[str, str], room: int) -> MemoryBlock:
-        block = MemoryBlock(self._counter)
-        block.add_notes(self._standing, self._scope_notes.notes, self._hidden, room)
+    def _memory_block(
+        self, wanted: dict[str, str], budget: int, spare: int, for_recall: int
+    ) -> MemoryBlock:
+        """Of the whole `budget`, the latest request leaves `spare` to memory and recall."""
+        block, room = MemoryBlock(self._counter), spare - for_recall
+        notes = self._standing, self._scope_notes.notes, self._hidden
+        block.add_instructions(*notes, min(instructions.share_of(budget), spare))
+        if spare - block.tokens >= _SMALLEST_BUDGET_FOR_A_DATE:
+            block.add(TODAY, self._today())
+        block.add_notes(*notes, room - block.tokens)
         block.add_within("working_memory", wanted["working_memory"], (room - block.tokens) // 2)
         for section in ("current_task", "suggested_response"):
             block.add_within(section, wanted[section], (room - block.tokens) // 4)
         return block
+
+    def _today(self) -> str:
+        now, zone = self._thread.resource.tenant.now(), settings_in(self._tx, self._options).zone
+        day = local_date(now, zone)
+        return f"Today is {WEEKDAYS[day.weekday()].capitalize()}, {day}."
 
     def _count_dropped(self, report: Report) -> int:
         """How many of the pending or latest messages that were read did not fit."""
         if report.window.is_whole:
             return 0
         dropped = report.considered - {message.seq for message in report.window.messages}
+        if report.history.is_held:
+            latest = sorted(report.considered)[-max(self._options.last_messages, 1) :]
+            dropped = {seq for seq in dropped if seq > self._cursor or seq in latest}
         if not self._is_private:
             self._make_due(dropped | report.window.cleared)
         return len(dropped)
@@ -331,10 +361,10 @@ class ContextBuilder:
         block.add_within("recalled", report.recalled.text, room)
 
     def _known_notes(self, block: MemoryBlock) -> KnownNotes:
-        current = [*self._standing.entries, *self._scope_notes.notes.entries]
-        shown = [entry for entry in current if entry.id in block.note_ids]
-        has_more = self._scope_notes.has_retired or len(shown) < len(current)
-        return KnownNotes(self._log.scope, shown, has_more, self._scope_notes.outdated)
+        own = self._scope_notes
+        current = ChainMap(own.notes.by_id, self._standing.by_id)
+        has_more = own.has_retired or len(block.note_ids) < sum(map(len, current.maps))
+        return KnownNotes(self._log.scope, current, block.note_ids, has_more, own.outdated)
 
     def _make_due(self, seqs: Iterable[int]) -> None:
         newest = max(seqs, default=0)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from pydantic import PrivateAttr
 
-from omstore.context.layout import Layout
+from omstore.context.layout import Layout, paragraphs
 from omstore.context.turns import is_empty_reply
 from omstore.errors import InvalidInputError
 from omstore.message_formats.anthropic import to_anthropic
@@ -37,8 +37,8 @@ class Context(Model):
     leaves out Anthropic's breakpoints, since the other APIs need none.
 
     Attributes:
-        observations: The notes that are shown.
-        memory_text: The notes and all else that is remembered, in one block.
+        observations: The standing instructions and the notes that are shown.
+        memory_text: The notes and all else that is remembered, in one block, and then `extra`.
         messages: The thread's pending and latest messages, oldest first, with the latest request.
         tokens: The count for `system`, the memory and `messages` together.
         omitted: How many pending or latest messages did not fit.
@@ -59,13 +59,13 @@ class Context(Model):
         """Returns the `messages` of a Chat Completions request."""
         check_type(cache, bool, "cache")
         layout = self._layout()
-        return to_openai(instructions(self.system, layout.notes), layout.merged())
+        return to_openai(paragraphs(self.system, layout.notes), layout.merged())
 
     def to_responses(self, *, cache: bool = True) -> dict[str, Any]:
         """Returns the `instructions` and `input` of a request to OpenAI's Responses API."""
         check_type(cache, bool, "cache")
         layout = self._layout()
-        return to_responses(instructions(self.system, layout.notes), layout.merged())
+        return to_responses(paragraphs(self.system, layout.notes), layout.merged(with_names=True))
 
     def to_anthropic(self, *, cache: bool = True) -> dict[str, Any]:
         """Returns the `system` and `messages` of a Messages request.
@@ -75,7 +75,7 @@ class Context(Model):
         demands.
         """
         layout = self._layout()
-        messages = layout.merged()
+        messages = layout.merged(with_names=True)
         request = to_anthropic(
             [self.system or "", layout.notes],
             messages,
@@ -144,7 +144,3 @@ def layout_of(context: Context) -> Layout:
         changed=changed,
         unpaired=origin.report.unpaired() if origin else (),
     )
-
-
-def instructions(system: str | None, memory_text: str) -> str:
-    return "\n\n".join(filter(None, (system, memory_text)))

@@ -42,8 +42,8 @@ class Counter:
         return sum(map(self.message, messages))
 
     def _beside_parts(self, message: Message) -> int:
-        extra = extra_in(message)
-        return sum(self.text(text) for text in (message.name, extra and encode(extra)) if text)
+        name, extra = message.name and f"{message.name}: ", extra_in(message)
+        return sum(self.text(text) for text in (name, extra and encode(extra)) if text)
 
 
 class _Checked:

@@ -10,7 +10,7 @@ from omstore.context.message_cache import KeptMessage, MessageCache, keep, resto
 from omstore.context.recent import Recent, RequestPosition
 from omstore.context.screening import Screen
 from omstore.context.turns import has_results, is_from_user, is_request
-from omstore.context.window import CACHEABLE_TOKENS
+from omstore.context.window import CACHEABLE_TOKENS, FEW_STEPS
 from omstore.db.resource_status import ResourceTransaction
 from omstore.db.transaction import PAGE, DecodedRow
 from omstore.drivers.interface import Span
@@ -29,6 +29,10 @@ def first_page_span(thread_key: str, options: Options) -> Span:
     return messages.thread_span(thread_key, limit=options.last_messages + _LOOK_BACK, reverse=True)
 
 
+def uses_tools(page: list[DecodedRow]) -> bool:
+    return any(result_in(part) for _, body in page for part in body["parts"])
+
+
 @dataclass
 class History:
     """What was read.
@@ -40,6 +44,8 @@ class History:
         older_request: What the user last said, if it is older than `latest`. Oldest first.
         starts_thread: Whether nothing comes before `latest`.
         has_more_pending: Whether a pending message comes before `latest`.
+        is_held: Whether observed messages stay for as long as they fit. An agent's few steps are
+            observed so often that the history would start anew at nearly every step.
     """
 
     latest: list[Message] = field(default_factory=list)
@@ -48,6 +54,7 @@ class History:
     older_request: list[Message] = field(default_factory=list)
     starts_thread: bool = True
     has_more_pending: bool = False
+    is_held: bool = False
 
     def keep_request(self, newest_first: list[Message]) -> None:
         for message in newest_first:
@@ -86,9 +93,10 @@ class HistoryReader:
 
     def read(self, first_page: list[DecodedRow], room: int, recent: Recent) -> History:
         """The pending and the latest messages, for as long as they might fit into `room`."""
-        history = History()
+        is_tight = CACHEABLE_TOKENS <= room < min(FEW_STEPS, self._options.observe_at_tokens)
+        history = History(is_held=is_tight and uses_tools(first_page))
         media = LatestMedia(self._options.keep_last_images)
-        wanted = _Wanted(self._cursor, self._options.last_messages, room)
+        wanted = _Wanted(0 if history.is_held else self._cursor, self._options.last_messages, room)
         user_has_spoken = False
         read: list[KeptMessage] = []
         originals: list[Message] = []

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from omstore.context import other_threads
 from omstore.context.memory_block import STABLE_SECTIONS, memory_text
 from omstore.context.turns import is_request
+from omstore.message_formats.names import named
 from omstore.models.conversations import Message
 from omstore.models.parts import text_part
 
@@ -30,9 +31,12 @@ class Layout(NamedTuple):
     changed: Collection[str] = ()
     unpaired: Sequence[Message] = ()
 
-    def merged(self) -> list[Message]:
-        """The messages, with memory as the first part of the user's message that it precedes."""
-        messages = list(self.messages)
+    def merged(self, *, with_names: bool = False) -> list[Message]:
+        """The messages, with memory as the first part of the user's message that it precedes.
+
+        `with_names` is for an API whose messages have no field for the speaker's name.
+        """
+        messages = named(self.messages) if with_names else list(self.messages)
         for index, text in self.before.items():
             if index < len(messages) and messages[index].role == "user":
                 parts = [text_part(text), *messages[index].parts]
@@ -43,7 +47,7 @@ class Layout(NamedTuple):
 
 
 def lay_out(
-    sections: Mapping[str, str], messages: Sequence[Message], quotes: Mapping[int, str]
+    sections: Mapping[str, str], messages: Sequence[Message], quotes: Mapping[int, str], extra: str
 ) -> Layout:
     """The notes, then the history, and the other sections with the latest request.
 
@@ -58,6 +62,10 @@ def lay_out(
         for index, message in enumerate(messages[:latest]):
             before[index] = memory_text({other_threads.SECTION: quotes.get(message.seq, "")})
         changing[other_threads.SECTION] = quotes.get(messages[latest].seq, "")
-    before[latest] = memory_text(changing)
+    before[latest] = paragraphs(memory_text(changing), extra)
     before = {index: text for index, text in before.items() if text}
-    return Layout(notes, messages, before, memory_text(sections))
+    return Layout(notes, messages, before, paragraphs(memory_text(sections), extra))
+
+
+def paragraphs(*texts: str | None) -> str:
+    return "\n\n".join(filter(None, texts))

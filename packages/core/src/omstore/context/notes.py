@@ -6,19 +6,19 @@ from typing import NamedTuple
 from omstore.context.cutting import cut_text
 from omstore.db.cached import Cached
 from omstore.db.transaction import TornRead
-from omstore.notes.rendering import heading, line_of, patterns_among, render
+from omstore.notes.choosing import Chooser, within
+from omstore.notes.rendering import heading, patterns_among, render
 from omstore.recall.redaction import Redaction
 from omstore.records.notes.current import Entry, Line
 from omstore.records.notes.log import ObservationLog
 from omstore.records.notes.state import state_key
-from omstore.text.lines import one_line
 from omstore.text.tokens import Count
 
-_IMPORTANCE = {"high": 1, "medium": 2, "low": 3}
 _SMALLEST_CUT = 32
+_LATEST_OF_THE_ROUTINE = 6
 _BYTES_AN_ENTRY = 700
 _BYTES_A_CHARACTER = 4
-_REMEMBERED_FITS = 2
+_REMEMBERED_FITS = 4
 
 
 class Fitted(NamedTuple):
@@ -34,21 +34,44 @@ class NoteList:
         self, entries: Sequence[Entry], redaction: Redaction, given: Sequence[Line] = ()
     ) -> None:
         self.entries = [entry._replace(text=redaction.text(entry.text)) for entry in entries]
+        self.by_id = {entry.id: entry for entry in self.entries}
+        self.instructions = [entry for entry in self.entries if entry.kind == "instruction"]
+        self._patterns = patterns_among(self.entries)
         self._given = given
         self._fits: dict[Hashable, Fitted] = {}
 
     def patterns(self, hidden: Collection[str]) -> list[Entry]:
-        return patterns_among(entry for entry in self.entries if entry.id not in hidden)
+        return [entry for entry in self._patterns if entry.id not in hidden]
 
-    def fit(self, tokens: int, count: Count, counter: Hashable, hidden: frozenset[str]) -> Fitted:
-        """What is shown depends on nothing but the arguments. `counter` identifies `count`."""
-        key = tokens, counter, hidden
+    def fit(
+        self,
+        tokens: int,
+        count: Count,
+        counter: Hashable,
+        hidden: frozenset[str],
+        shown: frozenset[str],
+    ) -> Fitted:
+        """What fits of the notes that are neither hidden nor shown in another section.
+
+        It depends on nothing but the arguments. `counter` identifies `count`.
+        """
+        key = tokens, counter, hidden, shown
         if (fitted := self._fits.get(key)) is None:
             notes = [it for it in self.entries if it.kind != "pattern" and it.id not in hidden]
-            fitted = _fitted(notes, self._given, tokens, count)
+            rest = [note for note in notes if note.id not in shown]
+            fitted = self._all_of(rest, tokens, count) or _best_of(notes, shown, tokens, count)
             # Another thread may be reading the old dict, so it is not changed.
             self._fits = dict([*list(self._fits.items())[1 - _REMEMBERED_FITS :], (key, fitted)])
         return fitted
+
+    def _all_of(self, notes: list[Entry], tokens: int, count: Count) -> Fitted | None:
+        if not notes:
+            return Fitted()
+        whole = render(notes, self._given)
+        if not whole.startswith("## "):  # Another engine's text need not begin with a date.
+            whole = f"{heading(notes[0].date)}\n{whole}"
+        size = count(whole)
+        return Fitted(whole, size, frozenset(it.id for it in notes)) if size <= tokens else None
 
 
 class ScopeNotes(NamedTuple):
@@ -74,35 +97,19 @@ def scope_notes(log: ObservationLog, redaction: Redaction) -> ScopeNotes:
     return found
 
 
-def pattern_line(entry: Entry) -> str:
-    return f"[{entry.date}] {one_line(entry.text)}"
-
-
-def _fitted(notes: list[Entry], given: Sequence[Line], tokens: int, count: Count) -> Fitted:
-    if not notes:
-        return Fitted()
-    whole = render(notes, given)
-    if not whole.startswith("## "):  # Another engine's text need not begin with a date.
-        whole = f"{heading(notes[0].date)}\n{whole}"
-    if (size := count(whole)) <= tokens:
-        return Fitted(whole, size, frozenset(entry.id for entry in notes))
-    ranked = sorted(notes, key=lambda entry: (-_rank(entry), entry), reverse=True)
-    kept, dates, room = [], set(), tokens
-    for entry in ranked:
-        cost = count(f"{line_of(entry)}\n")
-        cost += 0 if entry.date in dates else count(f"{heading(entry.date)}\n")
-        if cost <= room:
-            kept.append(entry)
-            dates.add(entry.date)
-            room -= cost
+def _best_of(notes: list[Entry], shown: frozenset[str], tokens: int, count: Count) -> Fitted:
+    """What may overrule the notes that are shown comes first. Most routine is left to recall."""
+    chooser = Chooser(notes)
+    ranked = sorted(chooser.ranked(), key=lambda note: note.id not in shown)
+    routine = [note for note in ranked if chooser.is_routine(note)]
+    ranked = [*ranked[: len(ranked) - len(routine)], *routine[:_LATEST_OF_THE_ROUTINE]]
+    groups = ([it for it in chooser.with_sequels(note) if it.id not in shown] for note in ranked)
+    kept = within(groups, tokens, count)
     while kept:
-        if (size := count(shown := render(kept))) <= tokens:
-            return Fitted(shown, size, frozenset(entry.id for entry in kept))
+        if (size := count(text := render(kept))) <= tokens:
+            return Fitted(text, size, frozenset(entry.id for entry in kept))
         # A caller's counter may count a text as more than the sum of its lines.
         del kept[len(kept) * tokens // size :]
-    shown = cut_text(render(ranked[:1]), tokens, count) if tokens >= _SMALLEST_CUT else ""
-    return Fitted(shown, size) if (size := count(shown)) <= tokens else Fitted()
-
-
-def _rank(entry: Entry) -> int:
-    return 0 if entry.kind == "instruction" else _IMPORTANCE[entry.priority]
+    latest = max((note for note in notes if note.id not in shown), key=lambda note: note.when)
+    text = cut_text(render([latest]), tokens, count) if tokens >= _SMALLEST_CUT else ""
+    return Fitted(text, size) if (size := count(text)) <= tokens else Fitted()

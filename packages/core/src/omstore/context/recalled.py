@@ -1,69 +1,66 @@
-"""Fills the recalled section of a context with the passages that best match a query."""
+"""Fills the recalled section of a context with the notes and passages that best match a query.
 
+Both compete for the room by what they are worth for their length. So a broad question, which many
+notes match alike, gets many short facts, and a narrow one the passage that stands out.
+"""
+
+import heapq
 import math
-from collections.abc import Callable, Collection, Hashable, Mapping
-from dataclasses import replace
-from datetime import tzinfo
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
 from itertools import chain, islice
 from typing import NamedTuple
 
+from omstore.context.matching_notes import Found, KnownNotes, MatchingNotes, found_among
+from omstore.context.recalled_section import Passage, Recalled, Section
 from omstore.db.resource_status import ResourceTransaction
 from omstore.models.conversations import Message
 from omstore.models.options import Options
 from omstore.models.parts import describe
-from omstore.models.references import reference_to
 from omstore.models.results import Hit
-from omstore.models.speakers import speaker_for
 from omstore.notes.finding import NoteFinder
+from omstore.notes.rendering import without_speaker
 from omstore.recall.hits import RecallFilter
+from omstore.recall.ranking import POOL, Ranked
 from omstore.recall.search import Searcher
 from omstore.records.conversations import threads
 from omstore.records.conversations.thread_handle import ThreadHandle
-from omstore.records.notes.current import Entry
-from omstore.records.notes.note import StoredNote
 from omstore.records.settings import settings_in
-from omstore.text.lines import indented, one_line
-from omstore.text.passages import LONGEST, marked, passage_spans
-from omstore.text.tags import escape_tags
-from omstore.values.times import local_date
+from omstore.text.excerpts import excerpt
+from omstore.text.passages import LONGEST
+from omstore.text.salience import content_terms
+from omstore.text.statements import life_subjects
 
 _USUAL_ENTRY = 50  # Tokens.
 _SMALLEST_ENTRY = 20
 _MOST_LEFT_OUT = 10
-_LONGER_ENTRIES = 3
-"""The best hits also show what follows their passage, where the answer to a heading stands."""
+_CANDIDATES = 250
+"""Messages whose scores count for their notes."""
+_CLOSE_NOTES = 300
+
+# The lengths of quotations, in characters.
+_USUAL = 340
+_LONGER = 640
+"""The best hits also show what follows their match, where the answer to a heading stands."""
 _ROOM_FOR_LONGER_ENTRIES = 1500
-_MOST_NOTES = 8
-_SHARE_FOR_NOTES = 6
-"""Notes that match take one part in so many of the room."""
 
+_BEST_PASSAGES = 2
+_BEST_NOTES = 3
+"""These come first, whatever the others are worth."""
 
-class Candidate(NamedTuple):
-    """A passage or a note that matched the query."""
+# What the best passage is worth, where the best note is worth 1.
+_FOR_A_BROAD_QUERY = 0.25
+_FOR_A_NARROW_QUERY = 6.0
+_EVEN_FOCUS = 1.85
+"""The focus of a query for which both are worth the same."""
+_MANY_NOTES = 30
+"""A question about what happened is narrow, unless so many notes match it alike."""
 
-    reference: str
-    thread_id: str
-    text: str
-    score: float
-    tokens: int
-
-
-class Recalled(NamedTuple):
-    text: str
-    """With its tags escaped."""
-    shown: list[Candidate]
-    left_out: list[Candidate]
-    """The best of those for which there was no room."""
-
-
-class KnownNotes(NamedTuple):
-    """What the rest of the context knows of the notes."""
-
-    scope: str
-    shown: list[Entry]
-    has_more: bool
-    outdated: Mapping[str, list[str]]
-    """Maps a message's seq to its notes that were replaced."""
+# What that is multiplied by.
+_ASSISTANT = 0.58
+"""Unless its words are asked for. They are long, and mostly repeat the user's."""
+_BESIDE = 0.55
+"""If only the turns around it match."""
 
 
 def recall_share(options: Options, budget: int) -> int:
@@ -87,161 +84,151 @@ def recall(
 
     `visible` has the sequence numbers of the resource's messages that the prompt shows whole.
     """
-    options, resource, redaction = searcher.options, thread.resource, searcher.redaction
-    most = tokens if options.recall_top_k is None else options.recall_top_k
-    zone = settings_in(tx, options).zone
-    section = _Section(resource.id, tokens, count, zone, notes.shown)
     if tokens < _SMALLEST_ENTRY:
-        return section.result()
-    only_thread = thread.ref.thread_id if options.scope == "thread" else None
-    page = min(most, tokens // _USUAL_ENTRY + _MOST_LEFT_OUT)
+        return Recalled("", [], [])
+    options = searcher.options
     # What is said in a private thread goes to no embedder.
     by_meaning = not (searcher.vector_index.embedder and threads.private_among(tx, [thread.key]))
     recall_filter = RecallFilter(
-        only_thread,
+        thread.ref.thread_id if options.scope == "thread" else None,
         skip=visible,
         by_meaning=by_meaning,
         asked_in=thread.key,
         for_a_model=True,
         last_seq=last_seq,
     )
-    hits = searcher.hits(resource, query, recall_filter, page, options.recall_message_range, tx)
-
-    finder = NoteFinder(resource, tx, searcher, notes.scope, thread.key)
-
-    def offer_notes(found: list[StoredNote], score: float, room: int) -> None:
-        redacted = [replace(note, text=redaction.text(note.text)) for note in found]
-        section.offer_notes(redacted, score, room)
-
-    best = list(islice(hits, page))
-    if notes.has_more:
-        shown = {entry.id for entry in notes.shown}
-        matches = finder.matching(query, _MOST_NOTES, by_meaning=by_meaning, skip=shown)
-        for rank, (found, score) in enumerate(islice(matches, _MOST_NOTES)):
-            if any(it.id not in shown and _adds_to(best, it, rank) for it in found):
-                offer_notes(found, score, tokens // _SHARE_FOR_NOTES)
-
-    def offer(message: Message, passage: str, whole: str, score: float) -> None:
-        is_shown = section.offer(message, passage, whole, score)
-        # Recalled text comes after the notes, so an old fact alone would seem to override them.
-        if is_shown and message.resource_id == resource.id:
-            offer_notes(finder.in_place_of(notes.outdated.get(str(message.seq), [])), 0, tokens)
-
-    around: list[Message] = []
-    for rank, hit in enumerate(map(redaction.hit, islice(chain(best, hits), min(most, 4 * page)))):
-        is_longer = rank < _LONGER_ENTRIES and tokens >= _ROOM_FOR_LONGER_ENTRIES
-        passage = _with_sequel(hit) if is_longer else hit.passage
-        offer(hit.message, passage, hit.text, hit.score)
-        around += hit.neighbours
-        if len(section.left_out) >= _MOST_LEFT_OUT:
-            break
-    for message in around:
-        if message.resource_id != resource.id or message.seq not in visible:
-            text = redaction.text(describe(message.parts))
-            offer(message, text[:LONGEST], text, 0)
+    shown = (notes.current[id] for id in notes.shown)
+    section = Section(thread.resource.id, tokens, count, settings_in(tx, options).zone, shown)
+    _Filling(thread, tx, searcher, query, recall_filter, notes, section).run()
     return section.result()
 
 
-def _adds_to(hits: list[Hit], note: StoredNote, rank: int) -> bool:
-    """A picked sentence says less than its passage, so it is for when its message is not found."""
-    if not note.is_quote:
-        return True
-    return (rank == 0 or len(hits) < _MOST_NOTES) and note.seqs.isdisjoint(
-        it.message.seq for it in hits
-    )
+class _Offer(NamedTuple):
+    worth: float
+    add: Callable[[], None]
 
 
-def _with_sequel(hit: Hit) -> str:
-    start = hit.text.find(hit.passage)
-    _, stop = next(passage_spans(hit.text, start + len(hit.passage)))
-    return hit.text[start:stop]
-
-
-class _Section:
-    """Takes entries, best first, while they fit, and lists them in order of time."""
-
+class _Filling:
     def __init__(
         self,
-        resource_id: str,
-        tokens: int,
-        count: Callable[[str], int],
-        zone: tzinfo,
-        notes: list[Entry],
+        thread: ThreadHandle,
+        tx: ResourceTransaction,
+        searcher: Searcher,
+        query: str,
+        recall_filter: RecallFilter,
+        known: KnownNotes,
+        section: Section,
     ) -> None:
-        self._resource_id = resource_id
-        self._room, self._count, self._zone = tokens, count, zone
-        self._noted = {_said_in(entry.text) for entry in notes}
-        self._note_tokens = 0
-        self._entries: list[tuple[tuple[str, float, int], str]] = []
-        self._seen: set[Hashable] = set()
-        self.shown: list[Candidate] = []
-        self.left_out: list[Candidate] = []
+        self._resource, self._searcher, self._known = thread.resource, searcher, known
+        self._section, self._tokens = section, section.room
+        self._search = search = searcher.messages(thread.resource, query, recall_filter, tx)
+        self._weigh = search.query.weigher(search.analyzer)
+        self._finder = NoteFinder(thread.resource, tx, searcher, known.scope, thread.key)
+        self._neighbours: list[Message] = []
+        self._notes: MatchingNotes | None = None
+        if known.has_more or known.current:
+            index = searcher.index.of_notes(thread.resource, search.analyzer)
+            self._notes = MatchingNotes(
+                index, search.analyzer, self._finder, known, searcher.redaction
+            )
 
-    def offer(self, message: Message, passage: str, whole: str, score: float) -> bool:
-        """Returns whether it is shown."""
-        passage, speaker = passage.strip(), speaker_for(message, self._resource_id)
-        day = local_date(message.created_at, self._zone).isoformat()
-        reference = reference_to(message.resource_id, message.seq)
-        # The same words on another day are kept, since they may make an old fact current again.
-        keys = {reference, (day, speaker, passage)}
-        if not passage or keys & self._seen or one_line(passage) in self._noted:
-            return False
-        self._seen |= keys
-        head, text = f"[{day} {reference}] {speaker}: ", marked(passage, whole)
-        entry = escape_tags(head + indented(_without_blank_lines(text)))
-        if not self._entries:
-            entry = self._cut_to_fit(entry)
-        size = self._count(entry) + 1
-        candidate = Candidate(reference, message.thread_id, text, score, size)
-        return self._add(candidate, (day, message.created_at.timestamp(), message.seq), entry)
+    def run(self) -> None:
+        ranked = list(islice(self._search.ranked, _CANDIDATES if self._known.has_more else POOL))
+        both = self._passages(ranked), self._matches(ranked)
+        for offer in heapq.merge(*both, key=lambda offer: -offer.worth):
+            offer.add()
+            if len(self._section.left_out) >= _MOST_LEFT_OUT:
+                break
+        skipped = self._search.recall_filter.skip
+        for message in self._neighbours:
+            if message.resource_id != self._resource.id or message.seq not in skipped:
+                text = self._searcher.redaction.text(describe(message.parts))
+                self._add_passage(Passage(message, text, 0, LONGEST), 0)
 
-    def offer_notes(self, notes: list[StoredNote], score: float, room: int) -> None:
-        """A note and the one that replaced it are shown together or not at all."""
-        entries = [(note, self._entry_for(note)) for note in notes if note.id not in self._seen]
-        sizes = [self._count(entry) + 1 for _, entry in entries]
-        # The best match is shown even if it is longer than the share of the notes.
-        if sum(sizes) > self._room or (self._note_tokens and self._note_tokens + sum(sizes) > room):
-            return
-        self._note_tokens += sum(sizes)
-        for (note, entry), size in zip(entries, sizes, strict=True):
-            self._seen.add(note.id)
-            self._noted.add(_said_in(note.text))
-            thread_id = note.sources[-1].thread_id if note.sources else ""
-            candidate = Candidate(self._reference_of(note), thread_id, note.text, score, size)
-            self._add(candidate, (note.date, math.inf, note.number), entry)
+    def _passages(self, ranked: list[Ranked]) -> Iterator[_Offer]:
+        search, options = self._search, self._searcher.options
+        query, of_the_best = search.query, self._worth_of_passages(ranked)
 
-    def _entry_for(self, note: StoredNote) -> str:
-        label = "your outdated note" if note.is_retired_as("replaced") else "your note"
-        head = f"{note.date} {self._reference_of(note)}".rstrip()
-        return escape_tags(f"[{head}] {label}: {one_line(note.text)}")
+        def weighted(each: Ranked) -> float:
+            score = each.score * (_BESIDE if each.is_beside else 1)
+            return score if each.is_from_a_person or query.wants != "user" else score * _ASSISTANT
 
-    def _reference_of(self, note: StoredNote) -> str:
-        return reference_to(self._resource_id, max(note.seqs)) if note.sources else ""
+        best = max(map(weighted, ranked), default=0) or 1
 
-    def _cut_to_fit(self, entry: str) -> str:
-        """The best hit is worth showing even in part."""
-        while self._count(entry) >= self._room and len(entry) > 2 * _SMALLEST_ENTRY:
-            entry = entry[: len(entry) * 3 // 4] + " …"
-        return entry
+        def worth(each: Ranked) -> float:
+            return of_the_best * weighted(each) / best
 
-    def _add(self, candidate: Candidate, when: tuple[str, float, int], entry: str) -> bool:
-        if candidate.tokens > self._room:
-            self.left_out.append(candidate)
-            return False
-        self._room -= candidate.tokens
-        self._entries.append((when, entry))
-        self.shown.append(candidate)
-        return True
+        most = self._tokens if options.recall_top_k is None else options.recall_top_k
+        page = min(most, self._tokens // _USUAL_ENTRY + _MOST_LEFT_OUT)
+        order = [
+            *ranked[:_BEST_PASSAGES],
+            *sorted(ranked[_BEST_PASSAGES:], key=worth, reverse=True),
+        ]
+        hits = search.hits(chain(order, search.ranked), page, options.recall_message_range)
+        for number, (hit, each) in enumerate(islice(hits, min(most, 4 * page))):
+            is_among_best = number < _BEST_PASSAGES
+            add = partial(self._add_hit, hit, each, is_among_best=is_among_best)
+            yield _Offer(math.inf if is_among_best else worth(each), add)
 
-    def result(self) -> Recalled:
-        text = "\n".join(entry for _, entry in sorted(self._entries))
-        return Recalled(text, self.shown, self.left_out)
+    def _worth_of_passages(self, ranked: list[Ranked]) -> float:
+        query = self._search.query
+        # People's turns are hardly longer than their notes.
+        is_between_people = any(each.is_between_people for each in ranked[:1])
+        if is_between_people or not (self._notes and self._known.has_more):
+            return _FOR_A_NARROW_QUERY
+        focus, alike = self._notes.focus(query)
+        if (query.looks_back or query.counts) and alike < _MANY_NOTES:
+            return _FOR_A_NARROW_QUERY
+        return min(max((focus / _EVEN_FOCUS) ** 3, _FOR_A_BROAD_QUERY), _FOR_A_NARROW_QUERY)
 
+    def _matches(self, ranked: list[Ranked]) -> Iterator[_Offer]:
+        if not (self._notes and self._known.has_more):
+            return  # Every note is in the prompt already.
+        search, own = self._search, [it for it in ranked if it.resource_id == self._resource.id]
+        messages = {it.document.seq: it.score / ranked[0].score for it in own if it.score}
+        meanings = {}
+        if search.recall_filter.by_meaning:
+            meanings = self._searcher.close_notes(self._resource, search.query.text, _CLOSE_NOTES)
+        scores = self._notes.scores(search.query, messages, meanings)
+        for number, (score, notes) in enumerate(self._notes.ranked(scores)):
+            add = partial(self._add_notes, notes, score)
+            yield _Offer(math.inf if number < _BEST_NOTES else score, add)
 
-def _said_in(note: str) -> str:
-    """A note that is a picked sentence has its speaker before it. The passage would add nothing."""
-    return note.partition(": ")[2]
+    def _add_notes(self, notes: list[Found], score: float) -> None:
+        latest = notes[-1].entry
+        if self._notes and not self._section.has(notes[0].entry):
+            later = self._notes.later_than(without_speaker(latest.text), latest.when)
+            self._section.add_notes([*notes, *later], score)
 
+    def _add_hit(self, hit: Hit, ranked: Ranked, *, is_among_best: bool) -> None:
+        if ranked.is_beside and not (ranked.is_from_a_person or content_terms(hit.passage)):
+            return  # A bare acknowledgement.
+        hit = self._searcher.redaction.hit(hit)
+        self._neighbours += hit.neighbours
+        is_longer = is_among_best and self._tokens >= _ROOM_FOR_LONGER_ENTRIES
+        length, start = _LONGER if is_longer else _USUAL, max(hit.text.find(hit.passage), 0)
+        while True:
+            span = 0, len(hit.text)
+            if len(hit.text) > length * 4 // 3:
+                span = excerpt(hit.text, (start, start + len(hit.passage)), length, self._weigh)
+            passage = Passage(hit.message, hit.text, *span, ranked.frame, ranked.is_between_people)
+            is_added = self._add_passage(passage, hit.score)
+            # The best hit is worth showing even if only its matching sentence fits.
+            if is_added or not (length and self._section.is_empty):
+                return
+            self._section.left_out.clear()
+            length = length // 2 if length > _USUAL // 4 else 0
 
-def _without_blank_lines(text: str) -> str:
-    return "\n".join(line for line in text.splitlines() if line.strip())
+    def _add_passage(self, passage: Passage, score: float) -> bool:
+        """Adds it with the notes that may overrule it. Returns False if there is no room."""
+        if not self._section.is_new(passage):
+            return True
+        later: list[Found] = []
+        if passage.message.resource_id == self._resource.id:
+            replaced = self._known.outdated.get(str(passage.message.seq), [])
+            later = found_among(self._finder.in_place_of(replaced), self._searcher.redaction)
+            later += self._notes.later_than(passage.text, passage.when) if self._notes else []
+            # Recall comes after the notes, so an old fact alone would seem to override them.
+            if replaced or life_subjects(passage.text):
+                later = [note._replace(is_replacement=True) for note in later]
+        return self._section.add_passage(passage, later, score)

@@ -4,13 +4,13 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from omstore.context import other_threads
+from omstore.context import instructions, other_threads
 from omstore.context.counting import Counter
 from omstore.context.explanation import ExplanationEntry, Status
 from omstore.context.history import History
-from omstore.context.memory_block import MemoryBlock
+from omstore.context.memory_block import TODAY, MemoryBlock
 from omstore.context.other_threads import Quote
-from omstore.context.recalled import Recalled
+from omstore.context.recalled_section import Recalled
 from omstore.context.window import Window
 from omstore.models.conversations import Message
 from omstore.models.parts import describe
@@ -68,6 +68,9 @@ class Report:
     def entries(self) -> Iterator[ExplanationEntry]:
         if self.system_tokens:
             yield ExplanationEntry(kind="section", section="system", tokens=self.system_tokens)
+        if TODAY in self.block.sections:
+            yield self._section(TODAY)
+        yield from self._instructions()
         yield from self._notes()
         yield from self._documents()
         yield from self._quotes()
@@ -83,9 +86,17 @@ class Report:
             kind="section", section=name, status=status, tokens=tokens, reason=reason
         )
 
+    def _instructions(self) -> Iterator[ExplanationEntry]:
+        wishes = [it for it in (*self.pinned, *self.notes) if it.id in self.block.instruction_ids]
+        if wishes:
+            yield self._section(instructions.SECTION)
+        for entry in wishes:
+            yield self._note(entry, "").model_copy(update={"section": instructions.SECTION})
+
     def _notes(self) -> Iterator[ExplanationEntry]:
-        notes = [self._note(it, "pinned") for it in self.pinned]
-        notes += (self._note(it, it.priority) for it in self.notes)
+        apart = self.block.instruction_ids
+        notes = [self._note(it, "pinned") for it in self.pinned if it.id not in apart]
+        notes += (self._note(it, it.priority) for it in self.notes if it.id not in apart)
         missing = sum(note.status == "left out" for note in notes)
         summary = f"{missing:,} of {len(notes):,} notes are left out" if missing else ""
         yield self._section(
@@ -94,7 +105,7 @@ class Report:
         yield from notes
 
     def _note(self, entry: Entry, rank: str) -> ExplanationEntry:
-        reason = f"{_NO_ROOM}; higher priorities and newer notes go first"
+        reason = f"{_NO_ROOM}; what lasts goes first, each note with the later ones on its subject"
         if entry.id in self.on_other_branches:
             reason = "it rests on another branch of this thread"
         return ExplanationEntry(
@@ -137,7 +148,7 @@ class Report:
                     section="recalled",
                     tokens=hit.tokens,
                     text=hit.text,
-                    source=f"{hit.thread_id} {hit.reference}",
+                    source=hit.source,
                     score=hit.score,
                     **state,
                 )

@@ -20,6 +20,9 @@ from omstore.models.parts import MESSAGE_TOKENS
 CACHEABLE_TOKENS = 1024
 """Providers cache no shorter prompt, so a smaller budget is simply filled."""
 
+FEW_STEPS = 6000
+"""A room of fewer tokens holds only a few steps of an agent."""
+
 _SMALLEST_EXCHANGE = 128
 
 
@@ -85,6 +88,7 @@ class _Fitting:
         self._waiting = list(reversed(turns))  # Newest first.
         self._room, self._counter = room, counter
         self._in_steps = room >= CACHEABLE_TOKENS
+        self._newest_seq = turns[-1][0].seq
         self._kept: list[Exchange] = []
         self._cleared: set[int] = set()
 
@@ -98,10 +102,11 @@ class _Fitting:
         remark = next((turn for turn in since if any(map(is_from_user, turn))), None)
         if remark is not None and remark is not newest:
             self._keep(remark, self._cut(remark, self._room // 2))
+        room = self._room
         if self._waiting and self._waiting[0] is newest:
             self._keep_newest(newest, longest)
         if any(turn[0].seq <= newest[-1].seq <= turn[-1].seq for turn in self._kept):
-            self._keep_older(longest, latest_from)
+            self._keep_older(room, longest, latest_from)
 
         messages = [message for turn in self._kept for message in turn]
         messages.sort(key=lambda message: message.seq)
@@ -142,20 +147,25 @@ class _Fitting:
                     return self._keep(turn, shown)
         return None
 
-    def _keep_older(self, longest: int, latest_from: int) -> None:
+    def _keep_older(self, room: int, longest: int, latest_from: int) -> None:
+        """`room` is what there was for the newest turn and the older ones together."""
         turns, counter = self._waiting, self._counter
         short = [cleared(turn, counter) for turn in turns]
         longest = max(longest, SMALLEST_CUT)
         full_sizes = [min(counter.messages(turn), longest) for turn in turns]
         short_sizes = [min(counter.messages(turn), longest) for turn in short]
         results = [full - least for full, least in zip(full_sizes, short_sizes, strict=True)]
-
-        latest = sum(turn[-1].seq >= latest_from for turn in turns)
         for_results = min(sum(results), self._room // 3)
-        shown = self._step(short_sizes, self._room - for_results, latest)
-        if latest < shown < len(turns) and shown > 1 and is_request(turns[shown - 2][0]):
-            shown -= not is_request(turns[shown - 1][0])  # Start with the user.
-        whole = self._step(results[:shown], self._room - sum(short_sizes[:shown]), 0)
+
+        is_crowded = sum(short_sizes) + for_results > self._room
+        if self._in_steps and room < FEW_STEPS and any(results) and is_crowded:
+            whole, shown = self._one_large_step(full_sizes, short_sizes, room)
+        else:
+            latest = sum(turn[-1].seq >= latest_from for turn in turns)
+            shown = self._step(short_sizes, self._room - for_results, latest)
+            if latest < shown < len(turns) and shown > 1 and is_request(turns[shown - 2][0]):
+                shown -= not is_request(turns[shown - 1][0])  # Start with the user.
+            whole = self._step(results[:shown], self._room - sum(short_sizes[:shown]), 0)
 
         for place in range(shown):
             turn = turns[place] if place < whole else short[place]
@@ -167,20 +177,32 @@ class _Fitting:
             self._cleared.update(message.seq for message, given in pairs if message is not given)
 
     def _step(self, sizes: list[int], room: int, at_least: int) -> int:
-        """How many of the waiting turns to take, filling between half and all of the room.
-
-        Within that range it cuts where seq crosses the largest power of two, so that the cut stays
-        put as messages arrive.
-        """
+        """How many of the waiting turns to take, filling between half and all of the room."""
         totals = list(accumulate(sizes))
         most = bisect_right(totals, room)
         if most in (0, len(sizes)) or not self._in_steps:
             return most
         least = min(bisect_left(totals, room // 2) + 1, most)
-        if at_least <= most:
-            least = max(least, at_least)
-        seqs = [turn[0].seq for turn in self._waiting]
-        return max(range(least, most + 1), key=lambda n: (seqs[n - 1] ^ seqs[n]).bit_length())
+        return self._steadiest_cut(max(least, at_least) if at_least <= most else least, most)
+
+    def _one_large_step(self, full: list[int], short: list[int], room: int) -> tuple[int, int]:
+        """How many turns to take whole, and how many in all, where a few turns fill the room.
+
+        Two cuts that each keep half would move at nearly every turn. So there is one, which may
+        leave little, and before it a fixed share of turns without their results.
+        """
+        newest, for_short = room - self._room, _rounded_down(room) // 8
+        totals = list(accumulate(full, initial=newest))
+        most = max(bisect_right(totals, 7 * for_short) - 1, 0)
+        least = min(bisect_left(totals, for_short // 2), most)
+        whole = most if most == len(full) else self._steadiest_cut(least, most)
+        for_short = min(for_short, room - totals[whole])
+        return whole, whole + bisect_right(list(accumulate(short[whole:])), for_short)
+
+    def _steadiest_cut(self, least: int, most: int) -> int:
+        """Where seq crosses the largest power of two, so that it stays put as messages arrive."""
+        seqs = [self._newest_seq, *(turn[0].seq for turn in self._waiting)]
+        return max(range(least, most + 1), key=lambda n: (seqs[n] ^ seqs[n + 1]).bit_length())
 
 
 def _rounded_down(tokens: int) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from omstore.errors import InvalidInputError
-from omstore.models.files import file_tokens
+from omstore.models.files import file_name, file_text, file_tokens
 from omstore.text.tokens import Count, count_tokens
 from omstore.values.codec import Json, encode
 
@@ -132,6 +132,11 @@ def is_file(part: Json) -> bool:
     return is_media(part) and not is_image(part) and part["type"] != "image_generation_call"
 
 
+def has_document(part: Json) -> bool:
+    """Whether it brings text that somebody else may have written."""
+    return is_file(part) or part.get("type") in ("document", "search_result")
+
+
 def files_in(parts: Iterable[Json]) -> Iterator[Json]:
     """The files among the parts, and in their tool results."""
     for part in parts:
@@ -188,6 +193,8 @@ def _describe(part: Json) -> str:
             return text
         case {"type": "compaction", "content": str(text)}:
             return text
+    if is_file(part) and (content := file_text(part)):
+        return f"[{' '.join(filter(None, ('file', file_name(part))))}] {content}"
     if is_media(part):
         return f"[{kind}]"
     if kind in ("document", "search_result"):

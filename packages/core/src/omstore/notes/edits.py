@@ -1,6 +1,5 @@
 """States, pins and corrects single notes."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -14,11 +13,10 @@ from omstore.notes.replies import Replies
 from omstore.records.notes import amendments, batches
 from omstore.records.notes.batches import Batch
 from omstore.records.notes.note import StoredNote, ids_by_text
+from omstore.text.sentences import sentences_of
 from omstore.text.topics import topic_terms, topic_terms_of
 from omstore.values.names import digest
 from omstore.values.times import to_iso
-
-_SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+|(?<=[。！？\n])")
 
 
 def state(book: Notebook, note: StoredNote) -> StoredNote:
@@ -95,7 +93,7 @@ def _replies_without(
     wrong = noted.union(*filter(noted.isdisjoint, asked)) - topic_terms(correction.text)
     amended = amendments.read(book.tx, [reply.seq for reply in replies.messages])
     for reply in replies.messages:
-        sentences = _SENTENCE_BREAK.split(describe(reply.parts))
+        sentences = sentences_of(describe(reply.parts))
         kept = [each for each in sentences if wrong.isdisjoint(topic_terms(each))]
         if kept != sentences and reply.seq not in amended:
             yield reply.seq, {"": " ".join(kept)} if kept else {}

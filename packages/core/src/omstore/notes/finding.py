@@ -1,6 +1,6 @@
 """Finds the notes that a model may be shown for a query."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from omstore.db.resource import Resource
@@ -31,20 +31,36 @@ class NoteFinder:
         self._load = partial(rows.load, self._tx)
         self._relatives: set[str] | None = None
 
+    def sees(self, scope: str) -> bool:
+        return self._scope is None or scope in (self._scope, EVERY_THREAD)
+
     def matching(
-        self, query: str, page: int, *, by_meaning: bool, skip: Collection[str] = ()
+        self, query: str, page: int, *, by_meaning: bool
     ) -> Iterator[tuple[list[StoredNote], float]]:
         """Each match as it now stands, best first, with its score."""
-
-        def admits(scope: str, id: str) -> bool:
-            return id not in skip and (self._scope is None or scope in (self._scope, EVERY_THREAD))
-
         found = self._searcher.notes(
-            self._resource, query, page, admits=admits, by_meaning=by_meaning, tx=self._tx
+            self._resource,
+            query,
+            page,
+            admits=lambda scope, _: self.sees(scope),
+            by_meaning=by_meaning,
+            tx=self._tx,
         )
         for note, score in found:
             if shown := self._on_this_branch(as_it_stands(note, self._load)):
                 yield shown, score
+
+    def as_they_stand(self, ids: Sequence[str]) -> dict[str, list[StoredNote]]:
+        """For each that may be shown, a correction in its place, and what replaced it."""
+        found = ((note.id, as_it_stands(note, self._load)) for note in self._load(ids))
+        return {id: shown for id, notes in found if (shown := self._on_this_branch(notes))}
+
+    def is_on_this_branch(self, entry: Entry) -> bool:
+        if not (key := self._thread_key):
+            return True
+        if self._relatives is None:
+            self._relatives = forks.other_branches(self._tx, key)
+        return entry.id not in on_other_branches(self._tx, key, self._relatives, [entry])
 
     def in_place_of(self, ids: list[str]) -> list[StoredNote]:
         """The notes that now hold where these were replaced."""
@@ -52,9 +68,4 @@ class NoteFinder:
         return self._on_this_branch([note for notes in latest for note in notes])
 
     def _on_this_branch(self, notes: list[StoredNote]) -> list[StoredNote]:
-        if not (notes and (key := self._thread_key)):
-            return notes
-        if self._relatives is None:
-            self._relatives = forks.other_branches(self._tx, key)
-        hidden = on_other_branches(self._tx, key, self._relatives, map(Entry.of, notes))
-        return [note for note in notes if note.id not in hidden]
+        return [note for note in notes if self.is_on_this_branch(Entry.of(note))]

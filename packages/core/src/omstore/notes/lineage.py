@@ -51,7 +51,7 @@ def as_it_stands(note: StoredNote, load: Load) -> list[StoredNote]:
     """What a model may be shown for a note: a correction in its place, and what replaced it."""
     shown = [note]
     for why, later in successors(note, load):
-        if why == "corrected":
+        if why in ("corrected", "repeated"):
             shown[-1] = later
         elif why == "replaced":
             shown[1:] = [later]

@@ -8,6 +8,8 @@ from omstore.text.lines import one_line
 
 BULLETS: dict[Priority, str] = {"high": "!", "medium": "-", "low": "~"}
 
+_LONGEST_NAME = 3  # Words.
+
 
 def heading(date: str) -> str:
     return f"## {date}"
@@ -38,3 +40,14 @@ def _by_date(entries: Iterable[Entry]) -> Iterator[str]:
         if entry.date != date:
             yield heading(date := entry.date)
         yield line_of(entry)
+
+
+def dated_line(entry: Entry) -> str:
+    """For a list that has no headings."""
+    return f"[{entry.date}] {one_line(entry.text)}"
+
+
+def without_speaker(text: str) -> str:
+    """A picked sentence starts with its speaker, whose name says nothing about its subject."""
+    label, colon, said = text.partition(": ")
+    return said if colon and len(label.split()) <= _LONGEST_NAME else text

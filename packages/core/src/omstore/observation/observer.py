@@ -11,8 +11,8 @@ from omstore.observation.comparing import Comparer
 from omstore.observation.lease import LeaseHolder
 from omstore.observation.turns import to_turns
 from omstore.observation.writers.base import CallContext, DraftNote, NoteWriter, Observation
-from omstore.observation.writers.extractive.sentences import is_question, is_short_answer
-from omstore.records.conversations import messages
+from omstore.observation.writers.extractive.sentences import is_short_answer
+from omstore.records.conversations import messages, threads
 from omstore.records.conversations.messages import TimelineEntry
 from omstore.records.conversations.remembered import load_remembered
 from omstore.records.due.leases import LEASE
@@ -24,6 +24,7 @@ from omstore.records.notes.note import Source, StoredNote
 from omstore.records.notes.state import state_key
 from omstore.text.lines import one_line
 from omstore.text.relative_times import with_dates
+from omstore.text.sentences import is_question
 from omstore.values.names import digest
 from omstore.values.times import to_iso
 
@@ -41,11 +42,15 @@ def observe(
 ) -> None:
     """Store notes on the messages, unless the scope has changed since `planned` was read."""
     by_thread = _load(planned.tx, entries)
-    turns = [list(to_turns(found, call)) for found in by_thread.values()]
+    played = _in_role_play(planned, list(by_thread))
+    turns = [to_turns(found, call, is_played=key in played) for key, found in by_thread.items()]
     observations = writer.observe(call, turns, call_tokens)
     observed = Observed(planned.state.buffered_to, [], [], [], {})
-    for (key, seen), observation in zip(by_thread.items(), observations, strict=True):
+    for (key, seen), own, observation in zip(by_thread.items(), turns, observations, strict=True):
         _add(observed, call, planned.scope, key, seen, observation, exact=writer.exact)
+        if own and own[-1].is_played != (key in played):
+            since = to_iso(own[-1].message.created_at) if own[-1].is_played else None
+            observed.thread_fields[key]["role_play_at"] = since
     names = {turn.message.name or "" for some in turns for turn in some}
     observed.links = comparer.links(call, planned, observed.notes, names)
     unread = [message for observation in observations for message in observation.set_aside]
@@ -96,6 +101,16 @@ def _load(tx: ResourceTransaction, entries: Sequence[TimelineEntry]) -> dict[str
     for message in load_remembered(tx, entries, amended):
         by_thread[digest(message.thread_id)].append(message)
     return {key: _question_before(tx, key, found[0]) + found for key, found in by_thread.items()}
+
+
+def _in_role_play(log: ObservationLog, keys: list[str]) -> set[str]:
+    """Those of the threads whose observed messages end within a role-play."""
+    bodies = log.tx.peek_all(list(map(threads.body_key, keys)))
+    fields = {key: dict(body["om"]) for key, body in zip(keys, bodies, strict=True) if body}
+    for observed in log.buffered():
+        for key in fields.keys() & observed.thread_fields.keys():
+            fields[key] |= observed.thread_fields[key]
+    return {key for key, om in fields.items() if om.get("role_play_at")}
 
 
 def _question_before(tx: ResourceTransaction, thread_key: str, first: Message) -> list[Message]:

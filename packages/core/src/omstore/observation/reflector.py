@@ -14,7 +14,7 @@ from omstore.db.resource_status import ResourceTransaction
 from omstore.errors import ModelError
 from omstore.notes.lineage import latest_in_each_thread
 from omstore.notes.notebook import Notebook
-from omstore.observation.archiving import least_useful
+from omstore.observation.archiving import to_archive
 from omstore.observation.lease import LeaseHolder
 from omstore.observation.writers.base import BadAnswer, CallContext, NoteEditor
 from omstore.records.conversations import threads
@@ -165,13 +165,11 @@ def _apply(book: Notebook, log: ObservationLog, edits: _Edits, ceiling: int) -> 
             notes.append(merged := _written_from(book, originals, text))
             for note in originals:
                 book.retire(note, "merged", now, by=merged)
-    for entry in edits.archive:
-        if entry.id in current:
-            book.retire(current[entry.id], "archived", now)
     patterns = [note for note in notes if note.kind == "pattern"]
     others = [note for note in notes if not note.retired and note.kind != "pattern"]
+    proposed = {entry.id for entry in edits.archive}
     patterns.sort(key=lambda note: note.number)
-    for note in (*patterns[:-MAX_PATTERNS], *least_useful(others, ceiling)):
+    for note in (*patterns[:-MAX_PATTERNS], *to_archive(others, ceiling, proposed)):
         book.retire(note, "archived", now)
     return [note for note in notes if note.retired]
 

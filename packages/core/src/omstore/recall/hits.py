@@ -12,6 +12,7 @@ from omstore.drivers.interface import Address
 from omstore.errors import InvalidInputError
 from omstore.models.conversations import Message
 from omstore.models.parts import describe
+from omstore.models.results import Hit
 from omstore.recall.analyzer import Analyzer
 from omstore.recall.labels import labels_needed
 from omstore.recall.query import Query
@@ -105,6 +106,33 @@ def _instant(bound: Any, what: str, edge_of_day: time, zone: tzinfo) -> datetime
     return datetime.combine(bound, edge_of_day, zone) + step
 
 
+class MessageSearch(NamedTuple):
+    """A search that has ranked the index, and has read no message yet."""
+
+    query: Query
+    analyzer: Analyzer
+    ranked: Iterator[Ranked]
+    recall_filter: RecallFilter
+    owners: dict[str, Resource]
+    begun: dict[str, ResourceTransaction]
+
+    def hits(
+        self, ranked: Iterator[Ranked], page: int, message_range: int
+    ) -> Iterator[tuple[Hit, Ranked]]:
+        """Reads these documents, in their order. The first `page` of them are read together."""
+        for each in _verified(self.owners, self.begun, ranked, page, self.recall_filter):
+            if self.recall_filter.admits(each.message):
+                owner = self.owners[each.ranked.resource_id]
+                hit = Hit._trusted(
+                    text=each.text,
+                    score=each.ranked.score,
+                    message=each.message,
+                    neighbours=neighbours(owner, each.message, message_range),
+                    passage=_passage_of(each, self.query, self.analyzer),
+                )
+                yield hit, each.ranked
+
+
 class Verified(NamedTuple):
     ranked: Ranked
     message: Message
@@ -112,7 +140,7 @@ class Verified(NamedTuple):
     """What stands for the message, after any correction."""
 
 
-def verified(
+def _verified(
     owners: dict[str, Resource],
     begun: dict[str, ResourceTransaction],
     ranked: Iterator[Ranked],
@@ -147,7 +175,7 @@ def verified(
         page *= 4
 
 
-def passage_of(hit: Verified, query: Query, analyzer: Analyzer) -> str:
+def _passage_of(hit: Verified, query: Query, analyzer: Analyzer) -> str:
     """The part of the text that matched."""
     if len(hit.text) <= LONGEST:
         return hit.text

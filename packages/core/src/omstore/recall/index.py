@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from functools import partial
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from omstore.db.resource import Resource
 from omstore.db.resource_status import DELETIONS, STATUS, ResourceTransaction
@@ -15,6 +15,7 @@ from omstore.process.cache import Cache
 from omstore.recall.analyzer import FORMAT_1, Analyzer
 from omstore.recall.items import items_between
 from omstore.recall.labels import MANY_FIELDS
+from omstore.recall.note_index import NoteIndex
 from omstore.recall.query import Query
 from omstore.recall.segment import (
     Bucket,
@@ -35,6 +36,7 @@ CACHE_BYTES = 256 * 1024 * 1024
 
 _LONGEST_TAIL = 128
 _BYTES_A_DOCUMENT = 320
+_BYTES_A_NOTE = 3000
 _BYTES_A_POSTING = 40
 _BYTES_A_TERM = 160
 logger = logging.getLogger("omstore.recall")
@@ -106,6 +108,26 @@ class Index:
                 if extent.is_behind and extent.analyzer == analyzer:
                     self._store(resource, tx, extent, segment)
             return found
+
+        return resource.read(read)
+
+    def of_notes(self, resource: Resource, analyzer: Analyzer) -> NoteIndex:
+        """With every bucket, since a context looks up the words of all that it recalls."""
+
+        def read(tx: ResourceTransaction) -> NoteIndex:
+            extents = [it.for_analyzer(analyzer) for it in _extents(tx, "notes", analyzer)]
+            key = tx.partition, NoteIndex
+            built_for, index = self._cache.get(key) or (None, None)
+            if built_for != extents:
+                self._prefetch(tx, extents, set(range(BUCKETS)))
+                segments = [self._segment(resource, tx, extent) for extent in extents]
+                buckets = [[self._bucket(tx, it, n) for n in range(BUCKETS)] for it in extents]
+                index = NoteIndex(segments, buckets)
+                self._cache.put(key, (extents, index), _BYTES_A_NOTE * (len(index.ids) + 1))
+                for extent, segment in zip(extents, segments, strict=True):
+                    if extent.is_behind:
+                        self._store(resource, tx, extent, segment)
+            return cast(NoteIndex, index)
 
         return resource.read(read)
 

@@ -1,20 +1,23 @@
 """What there is to index: a resource's messages, episodes and notes, each in sequence."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
-from enum import IntEnum
+from enum import IntEnum, IntFlag
 from typing import Any, NamedTuple
 
 from omstore.db.resource_status import ResourceTransaction
 from omstore.models.conversations import Message
 from omstore.models.parts import describe
+from omstore.recall.labels import HIGH_PRIORITY, labels_of
 from omstore.records.conversations import messages
 from omstore.records.conversations.remembered import load_remembered
 from omstore.records.memories import episodes
 from omstore.records.notes import amendments
 from omstore.records.notes import note as notes
 from omstore.records.search.streams import Stream
-from omstore.values.codec import Json, encode
+from omstore.text import subjects
+from omstore.text.fiction import ends_play, starts_play, takes_back
+from omstore.values.codec import encode
 from omstore.values.names import digest
 
 
@@ -27,16 +30,26 @@ class Role(IntEnum):
     """Tool calls, their results, and instructions."""
 
 
+class Mark(IntFlag):
+    """What a message does. The values are stored."""
+
+    ASKS = 1
+    STARTS_PLAY = 2
+    ENDS_PLAY = 4
+    TAKES_BACK = 8
+
+
 class Item(NamedTuple):
     seq: int
     group: str
-    """A message's thread key. An episode stands alone, and so does a note, as "scope/id"."""
+    """A message's thread key. An episode stands alone, and so does a note, as "scope/id/seq"."""
     speaker: str
     at: datetime
     text: str
     is_amended: bool = False
     role: Role = Role.USER
-    metadata: Json | None = None
+    labels: Sequence[str] = ()
+    marks: int = 0
 
 
 def text_of_content(content: Any) -> str:
@@ -55,7 +68,7 @@ def _messages(tx: ResourceTransaction, after: int, last: int) -> Iterator[Item]:
     for each in load_remembered(tx, entries, amended):
         speaker, text = (each.name or "")[:100], describe(each.parts)
         thread = digest(each.thread_id)
-        details = each.seq in amended, _role(each), each.metadata
+        details = each.seq in amended, _role(each), labels_of(each.metadata), _marks(each, text)
         yield Item(each.seq, thread, speaker, each.created_at, text, *details)
 
 
@@ -68,7 +81,17 @@ def _episodes(tx: ResourceTransaction, after: int, last: int) -> Iterator[Item]:
 def _notes(tx: ResourceTransaction, after: int, last: int) -> Iterator[Item]:
     for note in notes.load(tx, [id for _, id in tx.scan(notes.numbers_span(after, last))]):
         at = datetime.fromisoformat(note.said_at)
-        yield Item(note.number, f"{note.scope}/{note.id}", "", at, note.text)
+        group = f"{note.scope}/{note.id}/{max(note.seqs, default=0)}"
+        labels = subjects.labels_of(note.text) + [HIGH_PRIORITY] * (note.priority == "high")
+        yield Item(note.number, group, "", at, note.text, labels=labels)
+
+
+def _marks(message: Message, text: str) -> int:
+    marks = Mark.ASKS if "?" in text[-200:] or "？" in text[-200:] else 0
+    if message.role == "user" and (said := message.text):
+        marks |= Mark.STARTS_PLAY * starts_play(said) | Mark.ENDS_PLAY * ends_play(said)
+        marks |= Mark.TAKES_BACK * takes_back(said)
+    return int(marks)
 
 
 def _role(message: Message) -> Role:

@@ -9,6 +9,9 @@ from omstore.values.names import digest
 MANY_FIELDS = "=*"
 """Stands for all values of a message that has too many fields to index."""
 
+HIGH_PRIORITY = "=high"
+"""Of a note."""
+
 _MOST_FIELDS = 16
 
 

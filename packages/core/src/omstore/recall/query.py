@@ -1,15 +1,16 @@
 """What a question asks for. It is plain text, never search syntax."""
 
 import re
-from collections.abc import Iterable
-from datetime import UTC, date, datetime, timedelta, tzinfo
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Literal
 
 from omstore.recall.analyzer import Analyzer
 from omstore.recall.periods import period_in
+from omstore.text.names import lost_in_words
 from omstore.text.speakers import is_personal_name
 from omstore.text.stemmers import stem
-from omstore.text.words import STOP_WORDS, spellings, terms_of_word, words
+from omstore.text.words import EXACT, STOP_WORDS, spellings, terms_of_word, words
 from omstore.values.times import EPOCH, local_date
 
 Concept = tuple[str, ...]
@@ -36,9 +37,9 @@ _FORMS = {stem(form): tuple(forms.split("/")) for forms in _IRREGULAR for form i
 _REQUEST_WORDS = frozenset(
     map(
         stem,
-        """ask chat conversation discuss discussion earlier happen mention please previous
-        previously recall recap remember remind said say summarise summarize summary talk tell
-        told""".split(),
+        """across ask aspect chat comprehensive conversation discuss discussion earlier happen
+        mention overview please previous previously recall recap remember remind said say summarise
+        summarize summary talk tell thorough throughout told""".split(),
     )
 )
 _ASSISTANTS_WORDS = re.compile(
@@ -51,6 +52,8 @@ _ASSISTANTS_WORDS = re.compile(
 _BOTH_SIDES = re.compile(
     r"\b(?:we (?:\w+ed|talk|discuss)|did we|summar(?:y|i[sz]e)|recap|overview)\b", re.IGNORECASE
 )
+_LOWER_CASE_NAME = re.compile(r"(?:who is |who's |where is )?(will|don)", re.IGNORECASE)
+_ASKS_FOR_A_FIGURE = re.compile(r"\bhow (?:many|much|long|old|often)\b", re.IGNORECASE)
 _ASKS_ABOUT_THE_PAST = re.compile(
     r"\b(?:what|which|when|where|who|why|how)\b[^.?!]{0,60}?\b(?:did|was|were|had|\w+[^e\W]ed)\b"
     r"|(?:^|[.?!] )(?:did|was|were)\b",
@@ -65,6 +68,7 @@ class Query:
         concepts: Its meaningful words.
         period: The time that it names, if `now` is given.
         looks_back: Whether it asks what happened, so that its time is when that was told.
+        counts: Whether it asks for a figure, such as how many or how long.
         wants: Whose words it asks for. Most questions are about what the user said.
     """
 
@@ -81,6 +85,8 @@ class Query:
         self.period = period_in(text, local_date(now, zone)) if now else None
         self.wants = _whose_words(text)
         self.looks_back = self.wants != "user" or bool(_ASKS_ABOUT_THE_PAST.search(text))
+        self.counts = bool(_ASKS_FOR_A_FIGURE.search(text))
+        self._nearness: dict[int, float] = {}
         self._words = set(words(text))
         phrase = self.period.phrase if self.period else ""
         self.concepts = self._concepts(text.replace(phrase, " ") if phrase else text)
@@ -88,9 +94,11 @@ class Query:
     def _concepts(self, text: str) -> list[Concept]:
         by_stem = {
             found[0]: word
-            for word in spellings(text)
+            for word in (*spellings(text), *lost_in_words(text))
             if (found := terms_of_word(word, self._language))
         }
+        if not by_stem and (name := _LOWER_CASE_NAME.fullmatch(text.strip(" ?"))):
+            return [(EXACT + name[1].lower(),)]
         topical = {term: word for term, word in by_stem.items() if term not in _REQUEST_WORDS}
         chosen = topical if topical or self.period else by_stem
         concepts = list(dict.fromkeys(_FORMS.get(term, (word,)) for term, word in chosen.items()))
@@ -104,6 +112,16 @@ class Query:
             for concept in self.concepts
         ]
 
+    def weigher(self, analyzer: Analyzer) -> Callable[[str], int]:
+        """Returns a function that counts how many of its concepts a text has."""
+        concepts = self.terms(analyzer)
+
+        def weigh(text: str) -> int:
+            terms = set(analyzer.terms(text))
+            return sum(not terms.isdisjoint(concept) for concept in concepts)
+
+        return weigh
+
     def named(self, speakers: Iterable[str]) -> dict[str, set[str]]:
         """The speakers whose names it holds, with the words of those names."""
         found = {name: self._words.intersection(words(name)) - STOP_WORDS for name in speakers}
@@ -114,9 +132,13 @@ class Query:
             if shared and (is_personal_name(name) or shared >= set(words(name)) - STOP_WORDS)
         }
 
-    def day_of(self, seconds: int) -> date:
-        """The date in the resource's zone of a time in seconds since 1970."""
-        return local_date(EPOCH + timedelta(seconds=seconds), self._zone)
+    def nearness_of(self, seconds: int) -> float:
+        """From 0 to 1, how near to its period a time in seconds since 1970 is."""
+        quarter_hour = seconds // 900  # No zone's day begins within one.
+        if quarter_hour not in self._nearness:
+            day = local_date(EPOCH + timedelta(seconds=seconds), self._zone)
+            self._nearness[quarter_hour] = self.period.nearness(day) if self.period else 0
+        return self._nearness[quarter_hour]
 
 
 def _whose_words(text: str) -> Literal["user", "assistant", "both"]:

@@ -5,14 +5,15 @@ words at length. A query may name a speaker or a time.
 """
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from datetime import UTC, datetime, time
 from itertools import chain, islice
 from typing import NamedTuple
 
 from omstore.recall.bm25 import Bm25
-from omstore.recall.items import Role
+from omstore.recall.frames import Frames
+from omstore.recall.items import Mark, Role
 from omstore.recall.query import Query
 from omstore.recall.segment import NOWHERE, Document, Postings, Segment
 from omstore.text.speakers import are_people
@@ -31,7 +32,7 @@ _NEXT_TURN = 0.45
 _TWO_AWAY = 0.4
 _SHORT_TURN = 40
 """In terms. A longer turn stands by itself, so those weights fall in proportion to its length."""
-_REPLY = 0.35
+_REPLY = {"user": 0.5, "both": 0.35, "assistant": 0.35}
 """The share of an assistant's score that goes to the message that it replied to."""
 
 # What is added to a score, of which the best by keyword is 1.
@@ -39,14 +40,18 @@ _THREAD = 0.3
 _MEANING = 0.5
 
 # What a score is multiplied by.
-_ASSISTANT = {"user": 0.7, "both": 1.0, "assistant": 1.2}
+_ASSISTANT = {"user": 0.8, "both": 1.15, "assistant": 1.3}
 """By whose words the query asks for."""
 _TOOLS = 0.7
 _NAMED_SPEAKER = 1.6
 _SUBSTANCE = 0.1
 """An exponent of the length."""
+_CROWDING = 0.15
+"""An exponent of the number of better hits in the same thread, for the broadest question."""
 
+_MANY = 10
 _DAY = 86_400
+_ASKS = int(Mark.ASKS)
 
 
 class Ranked(NamedTuple):
@@ -55,6 +60,16 @@ class Ranked(NamedTuple):
     document: Document
     passage: int = 0
     """Which of the document's passages matched best."""
+    is_beside: bool = False
+    """Whether only the turns around it match. Between people that is usual, and is not told."""
+    is_between_people: bool = False
+    frame: str = ""
+    """Set if other messages show that it was not said in earnest."""
+
+    @property
+    def is_from_a_person(self) -> bool:
+        role = self.document.role
+        return role == Role.USER or (role == Role.ASSISTANT and self.is_between_people)
 
 
 class _Candidate(NamedTuple):
@@ -65,6 +80,11 @@ class _Candidate(NamedTuple):
     """How well it and the turns around it cover the query's concepts."""
     closeness: float
     """How close they come to the query in meaning."""
+    is_beside: bool
+
+
+_Scored = tuple[float, int, int, _Candidate]
+"""The score, the time and the seq, by which candidates sort."""
 
 
 class Ranking:
@@ -87,7 +107,7 @@ class Ranking:
         self._bm25 = Bm25(postings, topics or range(len(query.concepts)))
         # Names alone are no topic, as in "What did Ada do yesterday?"
         self._has_topic = bool(topics) and self._bm25.has_matches
-        self._nearness: dict[int, float] = {}
+        self._frames = Frames(self._segments)
 
     def best_first(self, admits: Admits, meanings: Mapping[Place, float]) -> Iterator[Ranked]:
         """Every admitted match. `meanings` holds from 0 to 1 how close some are in meaning."""
@@ -99,14 +119,18 @@ class Ranking:
         for score, _, _, each in best:
             if self._may_pass(each.place) and (admits is None or admits(each.document)):
                 lowest = score
-                yield self.at(each.place, score, each.passage)
+                yield self.at(each.place, score, each.passage, is_beside=each.is_beside)
         if only_rare:
             plain = self._plain_scores(admits, only_rare=False)
         yield from self._the_rest(plain, {each.place for *_, each in best}, lowest)
 
-    def at(self, place: Place, score: float, passage: int = 0) -> Ranked:
+    def at(
+        self, place: Place, score: float, passage: int = 0, *, is_beside: bool = False
+    ) -> Ranked:
         segment = self._segments[place[0]]
-        return Ranked(score, segment.resource_id, segment.documents[place[1]], passage)
+        document = segment.documents[place[1]]
+        details = is_beside, not self._has_assistant, self._frames.of(segment, place[1])
+        return Ranked(score, segment.resource_id, document, passage, *details)
 
     def _may_pass(self, place: Place) -> bool:
         labelled = self._labelled[place[0]]
@@ -115,9 +139,10 @@ class Ranking:
     # The first pass, over every passage that has a term.
 
     def _plain_scores(self, admits: Admits, only_rare: bool) -> list[dict[int, float]]:
-        found = []
+        # Squared, or an assistant's many long passages would fill the pool.
+        found, weights = [], [weight * min(weight, 1) for weight in self._role_weights]
         for number, segment in enumerate(self._segments):
-            scores = self._bm25.passage_scores(number, self._role_weights, only_rare=only_rare)
+            scores = self._bm25.passage_scores(number, weights, only_rare=only_rare)
             if admits:
                 documents, owners = segment.documents, segment.owners
                 scores = {at: it for at, it in scores.items() if admits(documents[owners[at]])}
@@ -165,7 +190,7 @@ class Ranking:
         inside = (
             (number, place)
             for _, _, number, place in sorted(found, reverse=True)
-            if self._nearness_of(self._segments[number].documents[place]) == 1
+            if self._query.nearness_of(self._segments[number].documents[place].time) == 1
         )
         return list(islice(inside, POOL // 2))
 
@@ -185,9 +210,7 @@ class Ranking:
 
     # The second pass, over the pool and its neighbours.
 
-    def _in_context(
-        self, pool: set[Place], meanings: Mapping[Place, float]
-    ) -> list[tuple[float, int, int, _Candidate]]:
+    def _in_context(self, pool: set[Place], meanings: Mapping[Place, float]) -> list[_Scored]:
         """Best first. Of two equal matches, the later is more likely to be current."""
         by_segment: dict[int, dict[int, float]] = defaultdict(dict)
         for number, place in sorted(pool):
@@ -204,7 +227,7 @@ class Ranking:
             document = each.document
             if final := self._final(document, score, by_thread[document.thread_key]):
                 ranked.append((final, document.time, document.seq, each))
-        return sorted(ranked, reverse=True)
+        return _spread(sorted(ranked, reverse=True))
 
     def _in_surroundings(self, number: int, pool: dict[int, float]) -> Iterator[_Candidate]:
         """Each document in or next to a segment's pool, which holds their closeness in meaning."""
@@ -226,9 +249,10 @@ class Ranking:
             coverage = sum(best.values())
             document, after = segment.documents[place], segment.next[place]
             if after in matches and self._is_reply(segment.documents[after], document):
-                coverage += _REPLY * sum(matches[after].strengths.values())
+                coverage += _REPLY[self._query.wants] * sum(matches[after].strengths.values())
             passage = matches[place].passage if place in matches else 0
-            yield _Candidate((number, place), document, passage, coverage, closeness)
+            is_beside = self._has_assistant and place not in matches and place not in pool
+            yield _Candidate((number, place), document, passage, coverage, closeness, is_beside)
 
     def _is_reply(self, later: Document, earlier: Document) -> bool:
         return later.role == Role.ASSISTANT and earlier.role == Role.USER and self._has_assistant
@@ -241,7 +265,7 @@ class Ranking:
             if (near := links[middle]) == NOWHERE:
                 continue
             longest = max(_SHORT_TURN, own, documents[near].length)
-            weight = if_it_asks if documents[near].asks else _NEXT_TURN
+            weight = if_it_asks if documents[near].marks & _ASKS else _NEXT_TURN
             around.append((near, weight * _SHORT_TURN / longest))
             if (far := links[near]) != NOWHERE:
                 around.append((far, _TWO_AWAY * _SHORT_TURN / max(longest, documents[far].length)))
@@ -251,7 +275,9 @@ class Ranking:
 
     def _final(self, document: Document, score: float, best_in_thread: float) -> float:
         if period := self._query.period:
-            score += period.weight * self._nearness_of(document) * self._share_of_time(score)
+            score += (
+                period.weight * self._query.nearness_of(document.time) * self._share_of_time(score)
+            )
         score += _THREAD * best_in_thread
         score *= math.pow(1 + min(self._bm25.relative_length(document), 4), _SUBSTANCE)
         score *= self._role_weights[document.role]
@@ -263,12 +289,17 @@ class Ranking:
             return 1
         return score / 2
 
-    def _nearness_of(self, document: Document) -> float:
-        quarter_hour = document.time // 900  # No zone's day begins within one.
-        if quarter_hour not in self._nearness and self._query.period:
-            day = self._query.day_of(document.time)
-            self._nearness[quarter_hour] = self._query.period.nearness(day)
-        return self._nearness[quarter_hour]
+
+def _spread(ranked: list[_Scored]) -> list[_Scored]:
+    """Where many match alike, each hit of a thread counts for less than the one before it."""
+    if len(ranked) < _MANY:
+        return ranked
+    exponent = _CROWDING * (ranked[_MANY - 1][0] / ranked[0][0]) ** 2
+    hits, spread = Counter[str](), []
+    for score, at, seq, each in ranked:
+        hits[each.document.thread_key] += 1
+        spread.append((score / hits[each.document.thread_key] ** exponent, at, seq, each))
+    return sorted(spread, reverse=True)
 
 
 def _is_between_people(speakers: set[tuple[int, str]], segments: Sequence[Segment]) -> bool:

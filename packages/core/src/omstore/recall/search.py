@@ -6,6 +6,7 @@ import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, islice
+from typing import TypeVar
 
 from omstore.db.resource import Resource, all_resources
 from omstore.db.resource_status import ResourceTransaction
@@ -17,7 +18,7 @@ from omstore.models.results import Hit
 from omstore.process.cache import Cache
 from omstore.recall import redaction
 from omstore.recall.analyzer import Analyzer
-from omstore.recall.hits import RecallFilter, neighbours, passage_of, verified
+from omstore.recall.hits import MessageSearch, RecallFilter
 from omstore.recall.index import Index
 from omstore.recall.query import Query
 from omstore.recall.ranking import Admits, Place, Ranked, Ranking
@@ -32,6 +33,7 @@ from omstore.records.search.streams import Stream
 from omstore.records.settings import Settings, settings_in
 from omstore.text.redaction import Redact, redact_secrets
 
+Key = TypeVar("Key")
 Near = Iterator[tuple[Place, float]]
 
 EMBEDDED_WHILE_WAITING = 2000
@@ -111,21 +113,18 @@ class Searcher:
     ) -> list[Hit]:
         if not limit:
             return []
-        return list(islice(self.hits(asker, text, recall_filter, limit, message_range), limit))
+        search = self.messages(asker, text, recall_filter)
+        found = search.hits(search.ranked, limit, message_range)
+        return [hit for hit, _ in islice(found, limit)]
 
-    def hits(
+    def messages(
         self,
         asker: Resource,
         text: str,
         recall_filter: RecallFilter,
-        page: int,
-        message_range: int,
         tx: ResourceTransaction | None = None,
-    ) -> Iterator[Hit]:
-        """Every hit, best first. The first `page` of them are read together.
-
-        With the asker's `tx`, the rows that it has read are not read again.
-        """
+    ) -> MessageSearch:
+        """With the asker's `tx`, the rows that it has read are not read again."""
         begun = {asker.id: tx} if tx else {}
         settings = settings_in(tx := tx or asker.begin(), self.options)
         analyzer = Analyzer.for_language(settings.language)
@@ -134,7 +133,7 @@ class Searcher:
         if own_key := recall_filter.thread_key or recall_filter.asked_in:
             recall_filter.family = forks.family(tx, own_key)
         if not (query.concepts or query.period or (self.vector_index.embedder and text.strip())):
-            return
+            return MessageSearch(query, analyzer, iter(()), recall_filter, {}, begun)
         whole_tenant = self.options.scope == "organization"
         owners = {
             each.id: each for each in (all_resources(asker.tenant) if whole_tenant else [asker])
@@ -162,17 +161,18 @@ class Searcher:
         )
         near = (each for each in near if each[0] not in hidden)
         ranked = _fused(Ranking(query, postings, hidden), recall_filter.may_admit, near)
-        for hit in verified(owners, begun, ranked, page, recall_filter):
-            if recall_filter.admits(hit.message):
-                yield Hit._trusted(
-                    text=hit.text,
-                    score=hit.ranked.score,
-                    message=hit.message,
-                    neighbours=neighbours(
-                        owners[hit.ranked.resource_id], hit.message, message_range
-                    ),
-                    passage=passage_of(hit, query, analyzer),
-                )
+        return MessageSearch(query, analyzer, ranked, recall_filter, owners, begun)
+
+    def close_notes(self, resource: Resource, text: str, count: int) -> dict[int, float]:
+        """By their numbers, how close in meaning the closest notes are, from 0 to 1."""
+        vectors = self.vector_index
+        with or_keywords_alone():
+            if vectors.embedder and (vector := _embedded(vectors.embedder, resource, text)):
+                space = vectors.space(resource.tenant)
+                progress = vectors.catch_up(resource, "notes", space, EMBEDDED_WHILE_WAITING)
+                near = vectors.nearest(resource, "notes", space, progress, vector, count, None)
+                return _spread(dict(islice(near, count)), count)
+        return {}
 
     def _near(
         self,
@@ -233,7 +233,7 @@ class Searcher:
         """
 
         def may_admit(document: Document) -> bool:
-            return admits is None or admits(*document.thread_key.split("/"))
+            return admits is None or admits(*document.thread_key.split("/")[:2])
 
         analyzer = Analyzer.for_language(
             settings_in(tx := tx or resource.begin(), self.options).language
@@ -282,16 +282,17 @@ class _Places:
         return self._segments[place[0]].documents[place[1]]
 
 
+def _spread(closest: dict[Key, float], asked_for: int) -> dict[Key, float]:
+    """Embedders spread their scores differently, so only the place within the spread counts."""
+    high, low = max(closest.values(), default=0), min(closest.values(), default=0)
+    low = low if len(closest) == asked_for else min(low, 0)
+    return {key: (it - low) / (high - low) if high > low else 0 for key, it in closest.items()}
+
+
 def _fused(
     ranking: Ranking, admits: Callable[[Document], bool] | None, near: Near
 ) -> Iterator[Ranked]:
-    closest = dict(islice(near, _NEAREST))
-    # Embedders spread their scores differently, so only the place within the spread counts.
-    high, low = max(closest.values(), default=0), min(closest.values(), default=0)
-    low = low if len(closest) == _NEAREST else min(low, 0)
-    meanings = {
-        p: (score - low) / (high - low) if high > low else 0 for p, score in closest.items()
-    }
+    meanings = _spread(dict(islice(near, _NEAREST)), _NEAREST)
     given: set[tuple[str, int]] = set()
     # The far ones come last, for a filter that turns down all before them.
     for each in chain(ranking.best_first(admits, meanings), (ranking.at(p, 0) for p, _ in near)):

@@ -11,8 +11,8 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from omstore.recall.analyzer import Analyzer
-from omstore.recall.items import Item, Role
-from omstore.recall.labels import MANY_FIELDS, labels_of
+from omstore.recall.items import Item, Mark, Role
+from omstore.recall.labels import MANY_FIELDS
 from omstore.records.search.search_index import BUCKETS
 from omstore.text.passages import passage_spans
 from omstore.values.times import EPOCH
@@ -34,7 +34,7 @@ class Document(NamedTuple):
     speaker: str
     time: int
     """Whole seconds since 1970."""
-    asks: bool
+    marks: int
     length: int
     role: int = Role.USER
     passages: Sequence[int] = ()
@@ -44,7 +44,7 @@ class Document(NamedTuple):
 class Analysis(NamedTuple):
     document: Document
     passages: list[Counter[str]]
-    labels: list[str]
+    labels: Sequence[str]
 
 
 def indexed_spans(text: str) -> Iterator[tuple[int, int]]:
@@ -65,12 +65,12 @@ def analyze(item: Item, analyzer: Analyzer) -> Analysis:
         thread_key=item.group,
         speaker=item.speaker,
         time=(item.at - EPOCH) // timedelta(seconds=1),
-        asks="?" in text[-200:] or "？" in text[-200:],
+        marks=item.marks,
         length=sum(lengths),
         role=int(item.role),
         passages=lengths if len(lengths) > 1 else (),
     )
-    return Analysis(document, passages, labels_of(item.metadata))
+    return Analysis(document, passages, item.labels)
 
 
 def bucket_of(term: str) -> int:
@@ -90,9 +90,9 @@ def pack(documents: list[Document]) -> dict[str, Any]:
 
 def unpack(body: dict[str, Any]) -> list[Document]:
     threads, speakers, documents = body["threads"], body["speakers"], []
-    for seq, thread, speaker, time, asks, length, *rest in body["documents"]:
+    for seq, thread, speaker, time, marks, length, *rest in body["documents"]:
         role, *passages = rest or [Role.USER]  # A row of format 1 ends before the role.
-        fields = seq, threads[thread], speakers[speaker], time, asks, length, role
+        fields = seq, threads[thread], speakers[speaker], time, marks, length, role
         documents.append(Document(*fields, tuple(passages)))
     return documents
 
@@ -129,6 +129,8 @@ class Segment:
         self.roles = bytes(self.documents[place].role for place in self.owners)
         """Of each passage."""
         self.speakers = {(document.role, document.speaker) for document in self.documents}
+        plays = int(Mark.STARTS_PLAY | Mark.ENDS_PLAY)
+        self.scene_changes = [document for document in self.documents if document.marks & plays]
         times = [document.time for document in self.documents] or [0]
         self.earliest, self.latest = min(times), max(times)
 

@@ -33,6 +33,19 @@ _RELATIVE = re.compile(
 )
 # "My last year of school" and "the next week" count from something other than today.
 _DETERMINER = re.compile(r"(?:\b(?:the|my|your|his|their|our|its|very)|'s) $", re.IGNORECASE)
+# "A week from tomorrow" and "two days before next Friday" are neither tomorrow nor that Friday.
+_OFFSET = re.compile(
+    rf"\b(?:{UNIT}|fortnight|night|{'|'.join(WEEKDAYS)})s? (?:from|after|before|ago|prior to) $"
+    r"|\ba (?:week|fortnight) $",
+    re.IGNORECASE,
+)
+_MORE_TIME = re.compile(r" (?:week|fortnight|(?:last|next) year)\b(?!')", re.IGNORECASE)
+_EVENT = re.compile(
+    r"\d|\b(?:I|[Mm]y|me|[Ww]e(?:'ll|'re)|will|due|starts?|ends?|expires?|arrives?)\b"
+)
+_ERA = re.compile(
+    r"\b(?:still|even|than|world|society|modern|has \w+ed|how we|relevant|known)\b", re.IGNORECASE
+)
 _PAST = re.compile(
     r"\b(?:was|were|had|did|didn't|went|ran|saw|met|got|took|made|came|ate|bought|left|lost|won"
     r"|gave|spent|paid|flew|drove|swam|wrote|sent|began|found|told|broke|fell|sold|rode|sang"
@@ -68,26 +81,61 @@ class RelativeTime(NamedTuple):
 def relative_times(text: str, today: date, *, is_past: bool = False) -> Iterator[RelativeTime]:
     """Unless `is_past`, the tense of its clause tells which day "this Friday" is."""
     for match in _RELATIVE.finditer(text):
-        before = _CLAUSE_END.split(text[max(0, match.start() - _CLAUSE) : match.start()])[-1]
-        after = _CLAUSE_END.split(text[match.end() : match.end() + _CLAUSE])[0]
-        is_of_another = match["step"] and after.startswith(" of ")
-        if match.lastgroup and not (is_of_another or _DETERMINER.search(before)):
+        before, after = _clause_around(match)
+        is_of_another = (match["step"] and after.startswith(" of ")) or _OFFSET.search(before)
+        is_a_name = not match[0].isupper() and _is_in_a_name(match[0], before, after)
+        if match.lastgroup and not (is_of_another or is_a_name or _DETERMINER.search(before)):
+            if _MORE_TIME.match(after):
+                continue
             clause = before if len(before.split()) > 1 else after
             tells_of_past = bool(_PAST.search(clause)) and not _FUTURE.search(clause)
             with suppress(OverflowError, ValueError):  # No such date.
                 yield RelativeTime(match, *_meaning(match, today, is_past or tells_of_past))
 
 
+def _is_in_a_name(words: str, before: str, after: str) -> bool:
+    """As in "USA Today" and "Tomorrow Never Dies"."""
+    starts_sentence = not re.search(r"\w[^\n:]*$", before)
+    return words[0].isupper() and (
+        not starts_sentence or bool(re.match(r" [A-Z][a-z]+ [A-Z]", after))
+    )
+
+
 def with_dates(text: str, said_on: date) -> str:
     """Follows each relative time with its date, unless it has one or is part of a name."""
     pieces, done = [], 0
+    for time in _certain_times(text, said_on):
+        pieces += [text[done : time.match.end()], f" ({_written(time.day, time.unit)})"]
+        done = time.match.end()
+    return "".join([*pieces, text[done:]])
+
+
+def dates_in(text: str, said_on: date) -> str:
+    """The same dates as a list, for a quotation that is to stay word for word."""
+    times = (it for it in _certain_times(text, said_on) if (it.day, it.unit) != (said_on, "day"))
+    meanings = (f"{it.match[0].lower()} = {_written(it.day, it.unit)}" for it in times)
+    return "; ".join(dict.fromkeys(meanings))
+
+
+def _certain_times(text: str, said_on: date) -> Iterator[RelativeTime]:
     for time in relative_times(text, said_on):
         start, end = time.match.span()
         stands_alone = start == 0 or text[start - 1].isspace() or text[start - 1] == "("
         if stands_alone and _ROOM_FOR_A_DATE.match(text, end) and not time.is_vague:
-            pieces += [text[done:end], f" ({_written(time.day, time.unit)})"]
-            done = end
-    return "".join([*pieces, text[done:]])
+            before, after = _clause_around(time.match)
+            if time.match[0].lower() != "today" or _is_an_event(f"{before} {after}"):
+                yield time
+
+
+def _is_an_event(clause: str) -> bool:
+    """In any other clause, "today" may mean these years."""
+    return bool(_EVENT.search(clause) or _PAST.search(clause)) and not _ERA.search(clause)
+
+
+def _clause_around(match: re.Match[str]) -> tuple[str, str]:
+    text, (start, end) = match.string, match.span()
+    before = _CLAUSE_END.split(text[max(0, start - _CLAUSE) : start])[-1]
+    return before, _CLAUSE_END.split(text[end : end + _CLAUSE])[0]
 
 
 def number_of(count: str) -> int:

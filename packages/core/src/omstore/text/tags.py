@@ -4,13 +4,13 @@ import re
 
 _TAGS = (
     "memory|observations|working_memory|other_conversations|recalled|patterns|notes|"
-    "conversation|current_task|suggested_response|system|developer|instructions?"
+    "standing_instructions|conversation|current_task|suggested_response|system|developer|instructions?"
 )
 # Only the tags that mean something here, so that code and markup are left as they are.
 _MARKUP = re.compile(rf"<(?=\||[\s/\u200b-\u200f]*(?:{_TAGS})(?![a-z0-9]))", re.IGNORECASE)
 
 _BLOCK_TAG = r"<[\s/\u200b-\u200f]*(?:{})(?![\w-])"
-_TELLING_TAGS = "memory|working_memory|other_conversations|recalled"
+_TELLING_TAGS = "memory|standing_instructions|working_memory|other_conversations|recalled"
 _ORDINARY_TAGS = "observations|patterns|current_task|suggested_response"
 # C++ has a header of that name, and XML settings use it for a size.
 _HARMLESS = (

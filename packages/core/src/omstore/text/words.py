@@ -7,7 +7,10 @@ from functools import lru_cache
 from omstore.text.stemmers import LONGEST_WORD, stem, uses_english_rules
 from omstore.text.tokens import CJK
 
-__all__ = ["STOP_WORDS", "fold", "spellings", "stem", "terms", "terms_of_word", "words"]
+__all__ = ["EXACT", "STOP_WORDS", "fold", "spellings", "stem", "terms", "terms_of_word", "words"]
+
+EXACT = "^"
+"""Starts a name, which is its own term: it is neither stemmed nor dropped."""
 
 STOP_WORDS = frozenset(
     """a about above after again all also am an and any are as at be because been before being
@@ -30,6 +33,9 @@ _MARKS = re.compile("[\u0300-\u036f\u0591-\u05bd\u05bf-\u05c7\u0640\u064b-\u065f
 # Letters that Unicode does not decompose, as they are typed on a keyboard without them.
 _PLAIN_LETTERS = str.maketrans(
     {"æ": "ae", "œ": "oe", "þ": "th", **dict(zip("łøđðħıŋŧə", "loddhinte", strict=True))}
+    # Persian is often typed on an Arabic keyboard, whose kaf and yeh are other characters.
+    | dict(zip("\u0643\u064a\u0649", "\u06a9\u06cc\u06cc", strict=True))
+    | {chr(zero + digit): str(digit) for zero in (0x660, 0x6F0) for digit in range(10)}
 )
 
 
@@ -64,7 +70,7 @@ def terms_of_word(word: str, language: str | None = None) -> tuple[str, ...]:
     A stemmer needs the accents that people often leave out, so a word that has some can give a
     second stem: that of the word as they would type it.
     """
-    return _terms_of_word(word[:LONGEST_WORD], language)
+    return (word,) if word.startswith(EXACT) else _terms_of_word(word[:LONGEST_WORD], language)
 
 
 @lru_cache(maxsize=50_000)

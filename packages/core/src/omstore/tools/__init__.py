@@ -35,7 +35,7 @@ def standard_tools(
         working_memory_tool(
             working, searcher.options, resource.id, history.only_thread, searcher.redaction
         ),
-        *knowledge_tools(knowledge, searcher.redaction),
+        *knowledge_tools(knowledge, searcher, resource),
         read_messages_tool(history),
         *([remember_tool(notes, resource.id), forget_tool(history, working)] if notes else ()),
     ]

@@ -14,6 +14,7 @@ from omstore.models.references import reference_to, seq_in_reference
 from omstore.models.results import Hit
 from omstore.models.speakers import speaker_for
 from omstore.notes.finding import NoteFinder
+from omstore.recall.frames import frame_of, framed
 from omstore.recall.hits import RecallFilter, neighbours
 from omstore.recall.search import Searcher
 from omstore.records.conversations import forks, messages, threads
@@ -58,9 +59,13 @@ class History:
 
     def search(self, query: str, after: date | None, before: date | None, limit: int) -> list[Json]:
         """The messages that match, and then the notes."""
-        hits = self.hits(query, after, before, limit, skip=self._request_behind(query))
-        zone = self.zone
-        found = [self._quoted(hit.message, marked(hit.passage, hit.text), zone) for hit in hits]
+        hits = self._framed_hits(query, after, before, limit, self._request_behind(query))
+        zone, found = self.zone, []
+        for hit, frame in hits:
+            start = max(hit.text.find(hit.passage), 0)
+            frame = frame or frame_of(hit.message, hit.text, start, start + len(hit.passage))
+            quoted = self._quoted(hit.message, marked(hit.passage, hit.text), zone)
+            found.append(quoted | {"speaker": framed(quoted["speaker"], frame)})
         first, last = (day and _day_of(day, zone) for day in (after, before))
         within = (
             notes
@@ -73,6 +78,11 @@ class History:
     def hits(
         self, query: str, after: date | None, before: date | None, limit: int, skip: list[int]
     ) -> list[Hit]:
+        return [hit for hit, _ in self._framed_hits(query, after, before, limit, skip)]
+
+    def _framed_hits(
+        self, query: str, after: date | None, before: date | None, limit: int, skip: list[int]
+    ) -> list[tuple[Hit, str]]:
         recall_filter = RecallFilter(
             self.only_thread,
             after,
@@ -82,8 +92,9 @@ class History:
             asked_in=self._key,
             for_a_model=True,
         )
-        hits = self._searcher.recall(self.resource, query, recall_filter, limit, 0)
-        return list(map(self.redaction.hit, hits))
+        search = self._searcher.messages(self.resource, query, recall_filter)
+        found = islice(search.hits(search.ranked, limit, 0), limit)
+        return [(self.redaction.hit(hit), ranked.frame) for hit, ranked in found]
 
     def notes(self, query: str) -> Iterator[list[StoredNote]]:
         """Each note that matches, with the one that replaced it."""

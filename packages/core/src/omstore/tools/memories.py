@@ -1,25 +1,37 @@
 """The tools for working memory and knowledge."""
 
+from itertools import islice
 from typing import Any
 
+from omstore.db.resource import Resource
 from omstore.errors import InvalidInputError
 from omstore.memories.knowledge import Knowledge
 from omstore.memories.working import WorkingMemory
 from omstore.models.memories import KnowledgeEntry
 from omstore.models.options import Options
+from omstore.recall.analyzer import Analyzer
 from omstore.recall.redaction import Redaction
-from omstore.text.tokens import first_tokens
+from omstore.recall.search import Searcher
+from omstore.recall.texts import best_excerpt, ranked_texts
+from omstore.text.passages import marked
 from omstore.tools.tool import Tool, object_schema, text_schema
-from omstore.values.codec import Json, encode
+from omstore.values.checks import check_type
+from omstore.values.codec import Json, encode, strings_in
 
-_RESULT_TOKENS = 500
+_RESULTS = 10
+_WHOLE = 2000
+_PASSAGE = 1000
+"""Both in characters."""
 
 
-def _brief(value: Any) -> Any:
-    """The value, or the start of its text if it would flood a prompt."""
+def _brief(value: Any, asked: str, analyzer: Analyzer) -> Any:
+    """The value, or the passage that matched if the whole would flood a prompt."""
     text = value if isinstance(value, str) else encode(value)
-    start = first_tokens(text, _RESULT_TOKENS)
-    return value if start == text else start + "…"
+    return (
+        value
+        if len(text) <= _WHOLE
+        else marked(best_excerpt(text, asked, analyzer, _PASSAGE), text)
+    )
 
 
 def working_memory_tool(
@@ -47,10 +59,21 @@ def working_memory_tool(
     return Tool("update_working_memory", description, object_schema(patch=patch) | definitions, run)
 
 
-def knowledge_tools(knowledge: Knowledge, redaction: Redaction) -> list[Tool]:
+def knowledge_tools(knowledge: Knowledge, searcher: Searcher, resource: Resource) -> list[Tool]:
+    redaction = searcher.redaction
+
     def search(arguments: Json) -> Any:
-        entries = knowledge.query(pattern=arguments["query"], limit=10)
-        return [{"key": it.key, "value": _brief(redacted(it)), "tags": it.tags} for it in entries]
+        asked, analyzer = (
+            check_type(arguments["query"], str, "query"),
+            searcher.analyzer_of(resource),
+        )
+        entries = knowledge.query(limit=None)[::-1]  # The later of two equal matches wins.
+        texts = ["\n".join(strings_in([it.key, it.tags, it.value])) for it in entries]
+        found = (entries[at] for at in islice(ranked_texts(texts, asked, analyzer), _RESULTS))
+        return [
+            {"key": it.key, "value": _brief(redacted(it), asked, analyzer), "tags": it.tags}
+            for it in found
+        ]
 
     def redacted(entry: KnowledgeEntry) -> Any:
         # The key may be all that announces the secret, as in "wifi password".
@@ -67,7 +90,7 @@ def knowledge_tools(knowledge: Knowledge, redaction: Redaction) -> list[Tool]:
         Tool(
             "search_knowledge",
             "Look up what you or the team have found out before.",
-            object_schema(query=text_schema("A few words, all of which must occur.")),
+            object_schema(query=text_schema("A question, or a few words.")),
             search,
         ),
         Tool(

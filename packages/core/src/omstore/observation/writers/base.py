@@ -43,6 +43,10 @@ class Turn(NamedTuple):
     """On the speaker's clock."""
     is_dated: bool
     """False if `said_at` is only the time of an import."""
+    own: str = ""
+    """What a person says themselves and in earnest: no paste, attachment, example or joke."""
+    is_played: bool = False
+    """Whether it is part of a role-play."""
 
 
 class DraftNote(NamedTuple):

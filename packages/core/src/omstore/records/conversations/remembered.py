@@ -2,7 +2,7 @@
 
 Amendments are applied, and private threads are left out. So are calls of omstore's own tools and
 their results: they are copies of what is remembered already, would crowd out their source, and
-would outlive its deletion.
+would outlive its deletion. So is the reasoning that some models write into a reply's text.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
@@ -11,11 +11,12 @@ from itertools import islice
 from omstore.db.resource_status import ResourceTransaction
 from omstore.db.transaction import Transaction
 from omstore.models.conversations import Message
-from omstore.models.parts import ToolCall, call_in, describe, is_plain_text, result_in
+from omstore.models.parts import ToolCall, call_in, describe, is_plain_text, result_in, text_in
 from omstore.records.conversations import messages, threads
 from omstore.records.conversations.messages import TimelineEntry
 from omstore.records.conversations.own_tools import is_own_result, own_tool
 from omstore.records.notes.amendments import Amendment, as_remembered
+from omstore.text.noise import without_reasoning
 from omstore.values.codec import Json
 from omstore.values.names import digest
 
@@ -45,7 +46,15 @@ def remembered(
         else:
             message = own_calls.removed_from(each)
         if message:
-            yield message
+            yield _without_reasoning(message) if message.role == "assistant" else message
+
+
+def _without_reasoning(message: Message) -> Message:
+    parts = [
+        {**part, "text": without_reasoning(text)} if (text := text_in(part)) else part
+        for part in message.parts
+    ]
+    return message if parts == message.parts else message.model_copy(update={"parts": parts})
 
 
 class _OwnCalls:

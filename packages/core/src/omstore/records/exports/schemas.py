@@ -50,6 +50,7 @@ class ThreadFields(Strict, total=False):
 class ThreadObservation(ThreadFields, total=False):
     last_observed_at: Stamp | None
     last_reflected_at: Stamp | None
+    role_play_at: Stamp | None
 
 
 class Thread(Strict):

@@ -12,7 +12,7 @@ from omstore.values.codec import Json
 
 _LATER_THAN_ANY = 10**12
 
-ThreadFields = dict[Literal["current_task", "suggested_response"], str | None]
+ThreadFields = dict[Literal["current_task", "suggested_response", "role_play_at"], str | None]
 
 
 class Link(NamedTuple):

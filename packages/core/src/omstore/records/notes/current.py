@@ -1,5 +1,6 @@
 """The notes that are current, copied into the two rows that a context reads."""
 
+import math
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from omstore.drivers.kinds import Kind
 from omstore.models.observations import NoteKind, Priority
 from omstore.records.fields import Day, Id, NoteId, Number, Stamp
 from omstore.records.notes.note import StoredNote
+from omstore.text.subjects import When
 from omstore.values.codec import Json
 from omstore.values.names import digest
 
@@ -41,6 +43,15 @@ class Entry(NamedTuple):
         return cls(
             note.date, second, note.number, note.id, note.kind, note.priority, note.text, reach
         )
+
+    @property
+    def seq(self) -> int:
+        """Of the last message that it cites, or 0."""
+        return max(self.reach.values(), default=0)
+
+    @property
+    def when(self) -> When:
+        return self.second, self.seq or math.inf, self.number
 
 
 def short_key(thread_key: str) -> str:

@@ -11,32 +11,27 @@ from dataclasses import dataclass
 from omstore.models.parts import call_in
 from omstore.observation.writers.base import Turn
 from omstore.observation.writers.extractive import sentences
-from omstore.observation.writers.extractive.salience import (
-    content_terms,
-    is_lasting,
-    is_own,
-    is_specific,
-)
-from omstore.observation.writers.extractive.sentences import (
-    is_question,
-    is_short_answer,
-    is_yes_or_no,
-)
+from omstore.observation.writers.extractive.sentences import is_short_answer, is_yes_or_no
+from omstore.text.patterns import phrases
 from omstore.text.relative_times import with_dates
+from omstore.text.salience import content_terms, is_specific
+from omstore.text.sentences import is_question
+from omstore.text.statements import is_instruction, is_lasting, is_own
 
 _MOST_CHARACTERS = 40_000
 _LONGEST_DRAFT = 300
 _LONGEST_LIST = 600
 _LINES_OF_A_PASTE = 6
 _RESULT_SENTENCES = 4
+_LONGEST_REFERENT = 160
 
 
-def _pattern(text: str) -> re.Pattern[str]:
-    return re.compile(text.replace("'", "['’]"), re.IGNORECASE)
-
-
+_LEAVE = (
+    r"(?:(?:go|run|leave)(?= now| soon| for now|[.,!])|(?:get|be) going|head (?:out|off)"
+    r"|step away|sign off|log off|wrap (?:this |things )?up|get back to)"
+)
 # About the conversation itself: thanks, agreement, curiosity and leave-taking.
-_SMALL_TALK = _pattern(
+_SMALL_TALK = phrases(
     r"\b(?:wonder\w*|curious|appreciate (?:it|that|th[ei]s?|you|your)|thank\w*|no idea|learned"
     r"|makes? (?:\w+ ){0,3}sense|(?:hadn't|never|haven't) (?:\w+ )?(?:thought|considered|realized)"
     r"|(?:this|our|the) (?:\w+ )?(?:chat|conversation|discussion)|chatting|to chat|good point"
@@ -47,45 +42,45 @@ _SMALL_TALK = _pattern(
     r"|agree|understand|mean|meant|thought|hope|bet)|tell me|explain"
     r"|(?:have|had|ask) (?:an?|some|another|one) (?:\w+ )?questions?"
     r"|didn't (?:know|realize)|I'd love to (?:hear|learn|know|chat|talk|continue)"
-    r"|get going|get back to|(?:got|have|need) to (?:run|go)(?= now|[.,!]))\b"
+    rf"|get back to|(?:must|to|should|better) {_LEAVE})\b"
 )
-_SPECULATION = _pattern(r"\b(?:might|would|could|seems?|perhaps|maybe|likely|potential)\b")
-_NEED = _pattern(
-    r"\b(?:I|we)(?: \w+)? (?:need|have|want|plan|decided) to (?!(?:go|run)(?: now|[.,!]))"
-)
+_SPECULATION = phrases(r"\b(?:might|would|could|seems?|perhaps|maybe|likely|potential)\b")
+_NEED = phrases(rf"\b(?:I|we)(?: \w+)? (?:need|have|want|plan|decided) to (?!{_LEAVE})")
 _FIGURE_OR_NAME = re.compile(r"\d|(?<=[a-z,] )[A-Z][a-z]+|\w[_/@.]\w\w")
 # A remark on what was just said, which names its subject only by a pronoun.
-_REMARK = _pattern(
+_REMARK = phrases(
     r"(?:(?:yes|no|right|and|but|exactly|true|I think|I feel like),? )*"
     r"(?:that|it|this|those|these|they|there|so|sounds|makes|what an?|how|just|like|maybe|perhaps"
     r"|especially|you|your|such|very|good|great|interesting|fascinating|not|nothing|even|while"
     r"|although|if|sometimes)\b"
 )
-_OPINION = _pattern(r"(?:(?:yes|but|and),? )?I (?:think|feel|believe|find it)\b")
-_TASTE = _pattern(
+_OPINION = phrases(r"(?:(?:yes|but|and),? )?I (?:think|feel|believe|find it)\b")
+_TASTE = phrases(
     r"\bI(?:'m|'ve| am| have)?(?: (?!feel)\w+){0,3} (?:(?:dis)?liked?|loved?|hated?|enjoy\w*"
     r"|prefer\w*|adore|used to|fan of|(?<!looking )into|drawn to|can't stand)\b"
     r"(?! to (?:know|hear|learn|understand|ask)| (?:our|this|the) (?:chat|conversation))"
     r"|\bmy (?:\w+ )?favou?rite"
 )
-_REQUEST = _pattern(
+_REQUEST = phrases(
     r"\b(?:can|could|would|will) (?:you|we|I) (?:please |also |help me )*"
     r"(?!tell|explain|give|elaborate|describe|say|clarify|think|like|be|share|help|provide)\w+"
     r"|\bplease\b"
 )
-_OUTCOME = _pattern(
+_OUTCOME = phrases(
     r"\b(?:I(?:'ve| have)(?: \w+ly| now| also)? (?!noted)(?:\w+ed|sent|made|set|built)"
     r"|(?:ha(?:s|ve) been|was|were)(?: \w+ly)? (?:booked|cancell?ed|refunded|processed|scheduled"
     r"|released|published|deployed|merged|sent|fixed|changed|updated|created|issued)"
     r"|the (?:problem|issue|bug|cause) (?:is|was)|I (?:recommend|suggest))\b"
     r"|^(?:done|fixed|released)\b"
 )
-_PLAN = _pattern(r"\b(?:let me|one moment|please wait|hold on)\b|请稍|稍等|少々お待ち")
-_DRAFT = _pattern(r"\b(?:here(?:'s| is) (?:an? |the |your |my )(?:\w+ ){0,3}draft|subject:)")
-_COURTESY = _pattern(
+_PLAN = phrases(r"\b(?:let me|one moment|please wait|hold on)\b|请稍|稍等|少々お待ち")
+_DRAFT = phrases(r"\b(?:here(?:'s| is) (?:an? |the |your |my )(?:\w+ ){0,3}draft|subject:)")
+_COURTESY = phrases(
     r"anything else|\bhelp\b|assist|how (?:are|is|'s|about)|how's|on your mind|would you like"
     r"|(?:make|makes) sense|(?:what|do) (?:do )?you think|your thoughts|curious|interested"
 )
+_PRONOUN = phrases(r"\b(?:he|him|his|she|her|hers|they|them|their)\b")
+_NOUN = re.compile(r"(?<=\w )[A-Z][a-z]|\b(?:[Mm]y|[Oo]ur|[Tt]he|[Aa]n?) \w|\w{3}s\b")
 _PASTED = re.compile(r"^[➜$>+│⠀-⣿]|^at \S+ \(|^[\W\d]*$|^'?/\S*(?:/\S+){3}|^/\w+$|^```")
 _LAID_OUT = re.compile(r"^\s(?!\s*[-*•\d])|^[\[+]|\S {3}|\t")
 
@@ -97,6 +92,7 @@ class Candidate:
     weight: float
     question: Turn | None = None
     """The turn that asked, if `text` quotes it."""
+    is_instruction: bool = False
     kept: bool = False
 
 
@@ -104,7 +100,7 @@ def candidates(turns: list[Turn], *, between_people: bool, is_short: bool) -> It
     """Between people, and in a short batch, every sentence is one."""
     before: Turn | None = None
     for turn in turns:
-        text = turn.text[:_MOST_CHARACTERS]
+        text = (turn.own if turn.voice == "person" else turn.text)[:_MOST_CHARACTERS]
         asked = _closing_question(before) if before and before.voice != turn.voice else None
         if turn.voice == "person" and asked and _needs_its_question(text, asked):
             found = [Candidate(turn, f'(asked "{asked}") {text.strip()}', 2, before)]
@@ -113,13 +109,12 @@ def candidates(turns: list[Turn], *, between_people: bool, is_short: bool) -> It
         elif between_people:
             found = list(_weighted(turn, list(sentences.split(text)), bool(asked)))
         elif turn.voice == "person":
-            found = list(_of_person(turn, text, asked, is_short))
+            found = list(_of_person(turn, text, before, asked, is_short))
         else:
             # What it says between calls of tools is plans. The results come at the end.
             is_final = not any(map(call_in, turn.message.parts))
-            found = (
-                list(_of_assistant(turn, text, before, is_short)) if is_final or is_short else []
-            )
+            is_wanted = (is_final or is_short) and not turn.is_played
+            found = list(_of_assistant(turn, text, before, is_short)) if is_wanted else []
         for each in found:
             if turn.is_dated:
                 each.text = with_dates(each.text, turn.said_at.date())
@@ -146,11 +141,44 @@ def _weighted(turn: Turn, texts: list[str], is_answer: bool) -> Iterator[Candida
         yield Candidate(turn, text, weight)
 
 
-def _of_person(turn: Turn, text: str, asked: str | None, is_short: bool) -> Iterator[Candidate]:
+def _of_person(
+    turn: Turn, text: str, before: Turn | None, asked: str | None, is_short: bool
+) -> Iterator[Candidate]:
     was_asked = bool(asked and not _COURTESY.search(asked))
+    previous: Candidate | None = None
+    is_previous_given = False
     for each in _weighted(turn, list(sentences.split(_without_pastes(text))), was_asked):
-        if _says_something(each.text, was_asked) or (is_short and not _is_chatter(each.text)):
-            yield each
+        each.is_instruction = is_instruction(each.text) and not _PASTED.search(each.text)
+        is_given = (
+            each.is_instruction
+            or _says_something(each.text, was_asked)
+            or (is_short and not _is_chatter(each.text))
+        )
+        if is_given and _lacks_a_referent(each.text):
+            if previous and len(previous.text) + len(each.text) < sentences.LONGEST:
+                previous.text += f" {each.text}"
+                previous.is_instruction |= each.is_instruction
+                yield from [] if is_previous_given else [previous]
+                is_previous_given = True
+                continue
+            if before and before.voice == "assistant" and not previous:
+                each.text, each.question = f'(after "{_gist(before)}") {each.text}', before
+        yield from [each] if is_given else []
+        previous, is_previous_given = each, is_given
+
+
+def _lacks_a_referent(sentence: str) -> bool:
+    """As in "I grew out of his style", which means nothing alone."""
+    pronoun = _PRONOUN.search(sentence)
+    return pronoun is not None and not _NOUN.search(sentence, 0, pronoun.start())
+
+
+def _gist(turn: Turn) -> str:
+    """The last sentence that names somebody or something, or else the last one."""
+    said = list(sentences.split(turn.text[-1000:])) or [""]
+    return sentences.shortened(
+        next(filter(is_specific, reversed(said)), said[-1]), _LONGEST_REFERENT
+    )
 
 
 def _without_pastes(text: str) -> str:

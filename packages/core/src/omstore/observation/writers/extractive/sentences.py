@@ -5,12 +5,9 @@ import textwrap
 from collections.abc import Iterator
 
 from omstore.text.lines import one_line
+from omstore.text.sentences import is_question, sentences_of
 
-_LONGEST_SENTENCE = 300
-_BOUNDARY = re.compile(
-    r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b[DM]r\.)(?<!\bMrs\.)(?<!\b[SM][st]\.)(?<!\b\w\.\w\.) +"
-    r"|(?<=[.!?][\"”]) +(?=[A-Z])|(?<=[。！？])|\n"
-)
+LONGEST = 300
 _CODE_BLOCK = re.compile(r"(```.*?```)", re.DOTALL)
 _OPENER = re.compile(
     r"(?:(?:oh|ah|wow|yeah|yep|yup|well|hey|hi|haha|lol|anyways?|btw|by the way|honestly|actually"
@@ -34,22 +31,18 @@ _LONGEST_ITEM = 90
 def split(text: str) -> Iterator[str]:
     """The sentences, without the words that only open them. A block of code counts as one."""
     for index, piece in enumerate(_CODE_BLOCK.split(text)):
-        for sentence in [piece] if index % 2 else _BOUNDARY.split(piece):
+        for sentence in [piece] if index % 2 else sentences_of(piece):
             if opener := _OPENER.match(sentence := sentence.lstrip()):
                 sentence = sentence[opener.end() :]
             sentence = one_line(sentence)
-            if len(sentence) > _LONGEST_SENTENCE:
-                yield from textwrap.wrap(sentence, _LONGEST_SENTENCE, break_on_hyphens=False)
+            if len(sentence) > LONGEST:
+                yield from textwrap.wrap(sentence, LONGEST, break_on_hyphens=False)
             elif sentence:
                 yield sentence
 
 
 def without_code(text: str) -> str:
     return _CODE_BLOCK.sub("\n", text)
-
-
-def is_question(text: str) -> bool:
-    return text.rstrip("!\"') \n").endswith(("?", "？", "؟"))
 
 
 def is_short_answer(text: str) -> bool:

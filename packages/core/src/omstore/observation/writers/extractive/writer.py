@@ -15,11 +15,12 @@ from omstore.observation.writers.base import (
 )
 from omstore.observation.writers.extractive import sentences
 from omstore.observation.writers.extractive.candidates import Candidate, candidates
-from omstore.observation.writers.extractive.salience import Salience, content_terms, is_lasting
-from omstore.observation.writers.extractive.sentences import is_question
 from omstore.records.notes.buffered import ThreadFields
 from omstore.text.lines import one_line
+from omstore.text.salience import Salience, content_terms
+from omstore.text.sentences import is_question
 from omstore.text.speakers import are_people
+from omstore.text.statements import is_lasting
 from omstore.text.words import terms
 
 SHARE = 0.245
@@ -90,7 +91,8 @@ def _choose(found: list[Candidate], size: int) -> None:
     room = max(SHARE * size, 3 * SHORT_BATCH - 2 * size if size > SHORT_BATCH else 0)
     paid: set[object] = set()
     for score, each in sorted(scored, key=lambda pair: -pair[0]):
-        if not score or (each.turn.voice == "assistant" and stock_phrases[each.text] > 2):
+        is_stock = each.turn.voice == "assistant" and stock_phrases[each.text] > 2
+        if is_stock or not (score or each.is_instruction):
             continue
         message, label = each.turn.message, _label(each.turn)
         day = (message.thread_id, each.turn.said_at.date())
@@ -98,7 +100,7 @@ def _choose(found: list[Candidate], size: int) -> None:
         cost += (message.seq not in paid) * (len(label) + 2) + (day not in paid) * _HEADING
         # A repeat is kept, since it may be the latest word. The prompt shows it once.
         cost *= (label, each.text) not in paid
-        if cost <= room or size <= SHORT_BATCH:
+        if cost <= room or size <= SHORT_BATCH or each.is_instruction:
             each.kept = True
             paid |= {message.seq, day, (label, each.text)}
             room -= cost
@@ -111,9 +113,11 @@ def _notes(found: list[Candidate], between_people: bool) -> Iterator[DraftNote]:
         sources = [*filter(None, [kept[0].question]), turn]
         lines: list[list[str]] = []
         is_open = False
+        instructions = {each.text for each in kept if each.is_instruction}
         for text in dict.fromkeys(each.text for each in kept):
             # A lasting or repeated fact has its own note, so that it can be forgotten alone.
-            stands_alone = repeats[text] > 1 or (not between_people and is_lasting(text))
+            lasts = not between_people and (text in instructions or is_lasting(text))
+            stands_alone = lasts or repeats[text] > 1
             if (
                 is_open
                 and not stands_alone
@@ -124,7 +128,10 @@ def _notes(found: list[Candidate], between_people: bool) -> Iterator[DraftNote]:
                 lines.append([text])
             is_open = not stands_alone
         for line in lines:
-            yield DraftNote(_priority(turn, line), label + " ".join(line), sources)
+            if line[0] in instructions:
+                yield DraftNote("high", label + line[0], sources, "instruction")
+            else:
+                yield DraftNote(_priority(turn, line), label + " ".join(line), sources)
 
 
 def _priority(turn: Turn, line: list[str]) -> Priority:
@@ -136,7 +143,7 @@ def _priority(turn: Turn, line: list[str]) -> Priority:
 def _task(turns: list[Turn]) -> ThreadFields:
     """The user's last request, and a reminder if nobody has answered it."""
     for turn in reversed(turns):
-        if turn.voice == "person" and (said := list(sentences.split(turn.text[-2000:]))):
+        if turn.voice == "person" and (said := list(sentences.split(turn.own[-2000:]))):
             request = next(filter(is_question, reversed(said)), said[-1])
             if content_terms(request):
                 reminder = f"Reply to: {request}" if turn is turns[-1] else None

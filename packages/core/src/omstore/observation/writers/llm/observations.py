@@ -148,8 +148,16 @@ def _draft(line: MarkedLine, turns: Sequence[Turn], wording: list[set[str]]) -> 
     if people.isdisjoint(cited):  # The assistant may only have repeated what a person said.
         cited |= {it for it in people if shared[it] >= max(1, *(shared[own] for own in cited))}
     sources = [turns[index] for index in sorted(cited)]
-    # A tool's result or the assistant's own words can give no instruction.
     is_wish = line.is_instruction and not line.text.endswith(("?", "？"))
-    if is_wish and any(turn.voice == "person" for turn in sources):
+    if is_wish and _is_in_own_words(own, sources):
         return DraftNote("high", line.text, sources, "instruction")
     return DraftNote(line.priority or "medium", line.text, sources)
+
+
+def _is_in_own_words(note: set[str], sources: Sequence[Turn]) -> bool:
+    """A paste, a tool's result or the assistant can give no instruction, whatever a model says."""
+    said = {term for turn in sources for term in terms(turn.own)}
+    pasted = {term for turn in sources if turn.voice != "assistant" for term in terms(turn.text)}
+    return any(turn.own.strip() for turn in sources) and len(note & said) >= len(
+        note & pasted - said
+    )

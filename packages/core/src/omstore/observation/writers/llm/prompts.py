@@ -36,7 +36,8 @@ or a key, or anything that the user asks to forget.
 Each note has
 sources: the numbers of the messages that say it.
 kind: "instruction" for the user's own standing wish about how the assistant should behave from \
-now on. All else is a "fact", a request for one task too.
+now on, or a limit that it must always respect, such as an allergy. Taking one back is one too. \
+All else is a "fact", a request for one task too.
 priority: "high" for what lasts, such as constraints, preferences and decisions. "medium" for \
 events and details that may come up again. "low" for small things.
 

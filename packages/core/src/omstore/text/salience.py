@@ -5,7 +5,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from omstore.observation.writers.extractive.sentences import is_question
+from omstore.text.sentences import is_question
+from omstore.text.statements import is_lasting, is_own
 from omstore.text.stemmers import stem
 from omstore.text.words import terms
 
@@ -24,41 +25,21 @@ _CHATTER = frozenset(
         whoa wonderful wow yay yeah yep yes yup""".split(),
     )
 )
-_OWN = re.compile(r"\b(?:I|[Mm]y|[Ww]e|[Oo]ur|me)\b|[我私僕]")
-_OWN_ABROAD = re.compile(
-    r"\b(?:je|mon|mes|ich|mein\w*|yo|soy|tengo|mis?|eu|sou|meu|minha|sono|mi[oa]|ik|mijn|я|мо[йяи]"
-    r"|меня)\b",
-    re.IGNORECASE,
-)
 _YOURS = re.compile(r"\b[Yy]ou(?:r|rs)?\b")
 _SPECIFIC = re.compile(r"\d+|(?<=[a-z,] )[A-Z][a-z]+|\w[_/@]\w|[\"`“]\w")
-_LASTING = re.compile(
-    r"\b(?:my (?:name|wife|husband|partner|son|daughter|favou?rite)|remember (?:that|to|my|I)"
-    r"|I(?:'m| am) (?:an?|from)|I (?:now )?(?:live|work|own|moved|hate|prefer|use)"
-    r"|I have(?! to|(?: \w+){1,2} question| been| \w+ed)|(?:I|we) (?:must(?! have)|decided)"
-    r"|deadline|vegan|call me|no longer|from now on)\b"
-    # Allergies and diets have much the same name in many languages.
-    r"|al+[eé]rg|аллерг|过敏|過敏|アレルギ|알레르기|v[eé]g[eé]tari|вегетариан|素食|我[住叫是]",
-    re.IGNORECASE,
-)
 
 
 def content_terms(text: str) -> set[str]:
-    return set(terms(text)) - _CHATTER
+    return without_chatter(terms(text))
 
 
-def is_own(text: str) -> bool:
-    """Whether the speaker speaks of themselves."""
-    return bool(_OWN.search(text) or _OWN_ABROAD.search(text))
+def without_chatter(terms: Iterable[str]) -> set[str]:
+    return set(terms) - _CHATTER
 
 
 def is_specific(text: str) -> bool:
     """Whether it holds a number, a name, a path or a quotation."""
     return bool(_SPECIFIC.search(text))
-
-
-def is_lasting(text: str) -> bool:
-    return bool(_LASTING.search(text)) and not is_question(text)
 
 
 class Salience:
