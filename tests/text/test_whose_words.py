@@ -123,3 +123,11 @@ def test_other_sentences_are_no_instructions(sentence):
 )
 def test_courtesies_do_not_last(sentence):
     assert not is_lasting(sentence)
+
+
+@pytest.mark.parametrize("unit", ["\n", ">\n", '"a ', "this email ", "hi,\n", "ok "])
+def test_a_long_run_of_one_mark_is_read_in_one_pass(unit):
+    """A rule that takes quadratic time would run into the suite's timeout."""
+    assert in_earnest(own_words(f"I live in Leeds.\n{unit * 100_000}")).startswith(
+        "I live in Leeds."
+    )

@@ -12,6 +12,7 @@ from omstore.text.tokens import Count
 _PRIORITIES = {"high": 2, "medium": 1, "low": 0}
 _MOST_SEQUELS = 8
 _MANY = 10
+_MOST_MISFITS = 50
 
 
 class Chooser:
@@ -71,6 +72,7 @@ def within(
     """The notes of each group that fits whole, in turn. A `line` needs no heading above it."""
     kept: dict[str, Entry] = {}
     dates: set[str] = set()
+    misfits = 0
     for group in groups:
         new = [note for note in group if note.id not in kept]
         new_dates = set() if line else {note.date for note in new} - dates
@@ -79,4 +81,6 @@ def within(
             kept |= {note.id: note for note in new}
             dates |= new_dates
             tokens -= cost
+        elif (misfits := misfits + 1) == _MOST_MISFITS:
+            break  # The room is as good as full, and each group takes time to find.
     return list(kept.values())

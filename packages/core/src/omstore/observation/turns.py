@@ -14,6 +14,7 @@ from omstore.text.redaction import names_a_password
 from omstore.text.tokens import first_tokens
 
 _INSTRUCTING_ROLES = ("system", "developer")
+_MOST_AT_THE_START, _MOST_AT_THE_END = 40_000, 2000  # Characters.
 _LABEL = "password: "
 """Lets the rules see a bare answer for what it is."""
 
@@ -33,9 +34,8 @@ def to_turns(messages: Iterable[Message], call: CallContext, *, is_played: bool)
             before = turns[-1].text if turns else ""
             if not (text := _cleaned(said, before, call)).strip():
                 continue
-            own = (
-                own_words(text if typed == said else _cleaned(typed, before, call)) if typed else ""
-            )
+            typed = text if typed == said else typed and _cleaned(typed, before, call)
+            own = own_words(_both_ends(typed))
             is_played = (is_played or starts_play(own)) and not ends_play(own)
             if takes_back(own) and last_said is not None:
                 turns[last_said] = turns[last_said]._replace(own="")
@@ -43,6 +43,12 @@ def to_turns(messages: Iterable[Message], call: CallContext, *, is_played: bool)
             own = "" if is_played else in_earnest(own)
             turns.append(Turn(message, voice, text, said_at, is_dated, own, is_played))
     return turns
+
+
+def _both_ends(text: str) -> str:
+    """Nobody types more. A request stands before or after whatever was pasted with it."""
+    is_long = len(text) > _MOST_AT_THE_START + _MOST_AT_THE_END
+    return f"{text[:_MOST_AT_THE_START]}\n{text[-_MOST_AT_THE_END:]}" if is_long else text
 
 
 def _cleaned(said: str, before: str, call: CallContext) -> str:

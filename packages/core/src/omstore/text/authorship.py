@@ -25,7 +25,7 @@ _LEAD = phrases(
 )
 _HEADERS = re.compile(
     r"^(?:(?:(?:From|To|Cc|Sent|Date|Subject|Von|An|Betreff|De|Objet|Asunto) ?: .*\n){2}"
-    r"|(?:From|Von|De) ?: .*@|\W*(?:Begin )?(?:[Ff]orwarded|Original) [Mm]essage)",
+    r"|(?:From|Von|De) ?: .*@|[^\w\n]{0,40}(?:Begin )?(?:[Ff]orwarded|Original) [Mm]essage)",
     re.MULTILINE,
 )
 _GREETING = phrases(

@@ -35,7 +35,11 @@ def without_encoded_data(text: str) -> str:
 
 
 def without_reasoning(reply: str) -> str:
-    return _REASONING.sub("", reply) if "<" in reply else reply
+    return (
+        _REASONING.sub("", reply)
+        if reply.lstrip().startswith("<") or "</think>" in reply
+        else reply
+    )
 
 
 def without_injected_text(text: str) -> str:
