@@ -23,7 +23,7 @@ def score(open_memory):
 def test_chats_with_an_assistant_give_most_of_their_evidence(score):
     scores = score("beam", prompts=True)
     assert scores["omstore share", "all"] >= 0.56
-    assert scores["in the prompt", "all"] >= 0.62
+    assert scores["in the prompt", "all"] >= 0.77
     for group in ("evidence: also the assistant's", "evidence: only the assistant's"):
         assert scores["omstore share", group] >= scores["BM25 share", group]
 
