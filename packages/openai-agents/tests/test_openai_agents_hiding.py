@@ -63,7 +63,7 @@ def undated(items):
                 return item | {"content": said}
         return item
 
-    return list(map(without_date, items))
+    return [without_date(it) for it in items if not re.fullmatch(TODAY, str(it.get("content")))]
 
 
 def both(memory, story):
