@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from pydantic import PrivateAttr
 
-from omstore.context.layout import Layout, paragraphs
+from omstore.context.layout import Layout
 from omstore.context.turns import is_empty_reply
 from omstore.errors import InvalidInputError
 from omstore.message_formats.anthropic import to_anthropic
@@ -14,6 +14,7 @@ from omstore.message_formats.openai import to_openai
 from omstore.message_formats.responses import to_responses
 from omstore.models.base import Model
 from omstore.models.conversations import Message
+from omstore.text.lines import paragraphs
 from omstore.values.checks import check_type
 
 if TYPE_CHECKING:

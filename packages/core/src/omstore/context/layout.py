@@ -9,6 +9,7 @@ from omstore.context.turns import is_request
 from omstore.message_formats.names import named
 from omstore.models.conversations import Message
 from omstore.models.parts import text_part
+from omstore.text.lines import paragraphs
 
 
 class Layout(NamedTuple):
@@ -65,7 +66,3 @@ def lay_out(
     before[latest] = paragraphs(memory_text(changing), extra)
     before = {index: text for index, text in before.items() if text}
     return Layout(notes, messages, before, paragraphs(memory_text(sections), extra))
-
-
-def paragraphs(*texts: str | None) -> str:
-    return "\n\n".join(filter(None, texts))

@@ -68,41 +68,39 @@ class MatchingNotes:
     def __init__(
         self,
         index: NoteIndex,
+        query: Query,
         analyzer: Analyzer,
         finder: NoteFinder,
         known: KnownNotes,
         redaction: Redaction,
     ) -> None:
         self._index, self._analyzer, self._finder = index, analyzer, finder
-        self._known, self._redaction = known, redaction
+        self._query, self._known, self._redaction = query, known, redaction
         self._loaded: dict[int, list[Found]] = {}
+        self._by_keyword = self._score_by_keyword() if known.has_more else {}
 
-    def focus(self, query: Query) -> tuple[float, int]:
+    def focus(self) -> tuple[float, int]:
         """How much the best note stands out, and how many match at least half as well.
 
         The first is its score plus its lead over the tenth, where a unique word scores 1.
         """
-        if not (scores := self._by_keyword(query).values()):
+        if not (scores := self._by_keyword.values()):
             return math.inf, 0
         best = [*heapq.nlargest(10, scores), *[0] * 10]
         alike = sum(score >= best[0] / 2 for score in scores)
         return (2 * best[0] - best[9]) / self._index.rarity(1), alike
 
-    def scores(
-        self, query: Query, messages: Mapping[int, float], meanings: Mapping[int, float]
-    ) -> dict[int, float]:
-        """Of the notes by their places, up to 1.
+    def ranked(
+        self, messages: Mapping[int, float], meanings: Mapping[int, float]
+    ) -> Iterator[tuple[float, list[Found]]]:
+        """Each note as it now stands, with a score of up to 1, best first.
 
         `messages` scores messages by seq, and `meanings` notes by number, both from 0 to 1.
         """
-        scores = self._favoured(self._relevance(query, messages, meanings), query)
-        return _scaled({place: scores[place] for place in self._visible(scores)}, 1)
-
-    def ranked(self, scores: Mapping[int, float]) -> Iterator[tuple[float, list[Found]]]:
-        """Each note as it now stands, with its score, best first."""
+        scores = self._favoured(self._relevance(messages, meanings))
         places = self._best_first(scores)
         for number, place in enumerate(places):
-            if (score := scores[place]) < _WEAKEST:
+            if (score := scores[place] / scores[places[0]]) < _WEAKEST:
                 return
             if place not in self._loaded:
                 self._load(places[number : number + _PAGE])
@@ -124,10 +122,10 @@ class MatchingNotes:
         return list(found.values())
 
     def _relevance(
-        self, query: Query, messages: Mapping[int, float], meanings: Mapping[int, float]
+        self, messages: Mapping[int, float], meanings: Mapping[int, float]
     ) -> dict[int, float]:
-        index = self._index
-        scores = defaultdict(float, _scaled(self._by_keyword(query), 1))
+        index, query = self._index, self._query
+        scores = defaultdict(float, _scaled(self._by_keyword, 1))
         for seq, score in messages.items():
             for place in index.of_message.get(seq, ()):
                 scores[place] += _MESSAGE * score
@@ -139,8 +137,9 @@ class MatchingNotes:
             scores[place] += score
         return scores
 
-    def _favoured(self, scores: Mapping[int, float], query: Query) -> dict[int, float]:
+    def _favoured(self, scores: Mapping[int, float]) -> dict[int, float]:
         """Raises the scores of what is recent, what lasts, and what is from the named time."""
+        query = self._query
         times, lasting = self._index.subjects.times, self._index.notes_with(HIGH_PRIORITY)
         return {
             place: scores[place]
@@ -150,8 +149,8 @@ class MatchingNotes:
             for rank, place in enumerate(sorted(scores, key=times.__getitem__), 1)
         }
 
-    def _by_keyword(self, query: Query) -> dict[int, float]:
-        concepts = query.terms(self._analyzer)
+    def _score_by_keyword(self) -> dict[int, float]:
+        concepts = self._query.terms(self._analyzer)
         is_topic = (without_chatter(terms) - _ASKING for terms in concepts)
         return self._index.scores(
             zip(concepts, (1 if it else _NO_TOPIC for it in is_topic), strict=True)
@@ -188,12 +187,12 @@ class MatchingNotes:
         ids = {place: self._index.ids[place] for place in places if place not in self._loaded}
         current = self._known.current
         stored = self._finder.as_they_stand([id for id in ids.values() if id not in current])
+        hidden = self._finder.hidden_among(current[id] for id in ids.values() if id in current)
         for place, id in ids.items():
             if id not in current:
                 self._loaded[place] = found_among(stored.get(id, []), self._redaction)
             else:
-                is_visible = self._finder.is_on_this_branch(current[id])
-                self._loaded[place] = [Found(current[id])] if is_visible else []
+                self._loaded[place] = [] if id in hidden else [Found(current[id])]
 
 
 def found_among(notes: list[StoredNote], redaction: Redaction) -> list[Found]:

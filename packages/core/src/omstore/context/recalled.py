@@ -129,7 +129,7 @@ class _Filling:
         if known.has_more or known.current:
             index = searcher.index.of_notes(thread.resource, search.analyzer)
             self._notes = MatchingNotes(
-                index, search.analyzer, self._finder, known, searcher.redaction
+                index, search.query, search.analyzer, self._finder, known, searcher.redaction
             )
 
     def run(self) -> None:
@@ -176,7 +176,7 @@ class _Filling:
         is_between_people = any(each.is_between_people for each in ranked[:1])
         if is_between_people or not (self._notes and self._known.has_more):
             return _FOR_A_NARROW_QUERY
-        focus, alike = self._notes.focus(query)
+        focus, alike = self._notes.focus()
         if (query.looks_back or query.counts) and alike < _MANY_NOTES:
             return _FOR_A_NARROW_QUERY
         return min(max((focus / _EVEN_FOCUS) ** 3, _FOR_A_BROAD_QUERY), _FOR_A_NARROW_QUERY)
@@ -189,8 +189,7 @@ class _Filling:
         meanings = {}
         if search.recall_filter.by_meaning:
             meanings = self._searcher.close_notes(self._resource, search.query.text, _CLOSE_NOTES)
-        scores = self._notes.scores(search.query, messages, meanings)
-        for number, (score, notes) in enumerate(self._notes.ranked(scores)):
+        for number, (score, notes) in enumerate(self._notes.ranked(messages, meanings)):
             add = partial(self._add_notes, notes, score)
             yield _Offer(math.inf if number < _BEST_NOTES else score, add)
 

@@ -96,10 +96,9 @@ class Section:
 
     def is_new(self, passage: Passage) -> bool:
         """The same words on another day are new, since they may make an old fact current again."""
-        said = self._as_in_a_note(passage)
         notes = self._notes_by_seq.get(self._own_seq(passage.message), ())
         noted = " ".join(note.text for note in notes)
-        is_noted = bool(noted) and all(sentence in noted for sentence in sentences_of(said))
+        is_noted = noted and all(it in noted for it in sentences_of(self._as_in_a_note(passage)))
         return bool(passage.text) and not (is_noted or self._seen & self._keys_of(passage))
 
     def add_passage(self, passage: Passage, later: Sequence[Found], score: float) -> bool:

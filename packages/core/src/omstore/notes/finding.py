@@ -1,6 +1,6 @@
 """Finds the notes that a model may be shown for a query."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial
 
 from omstore.db.resource import Resource
@@ -55,12 +55,13 @@ class NoteFinder:
         found = ((note.id, as_it_stands(note, self._load)) for note in self._load(ids))
         return {id: shown for id, notes in found if (shown := self._on_this_branch(notes))}
 
-    def is_on_this_branch(self, entry: Entry) -> bool:
+    def hidden_among(self, entries: Iterable[Entry]) -> Collection[str]:
+        """The ids of those that rest on another branch of the thread."""
         if not (key := self._thread_key):
-            return True
+            return ()
         if self._relatives is None:
             self._relatives = forks.other_branches(self._tx, key)
-        return entry.id not in on_other_branches(self._tx, key, self._relatives, [entry])
+        return on_other_branches(self._tx, key, self._relatives, entries)
 
     def in_place_of(self, ids: list[str]) -> list[StoredNote]:
         """The notes that now hold where these were replaced."""
@@ -68,4 +69,5 @@ class NoteFinder:
         return self._on_this_branch([note for notes in latest for note in notes])
 
     def _on_this_branch(self, notes: list[StoredNote]) -> list[StoredNote]:
-        return [note for note in notes if self.is_on_this_branch(Entry.of(note))]
+        hidden = self.hidden_among(map(Entry.of, notes)) if notes else ()
+        return [note for note in notes if note.id not in hidden]

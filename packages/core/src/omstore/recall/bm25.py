@@ -47,8 +47,7 @@ class Bm25:
         for number in concepts:
             occurrences = [each.occurrences[number] for each in postings]
             if found := sum(map(len, occurrences)):
-                idf = math.log(1 + (passages - found + 0.5) / (found + 0.5))
-                self._concepts.append(_Concept(idf, found, occurrences))
+                self._concepts.append(_Concept(idf(found, passages), found, occurrences))
 
     @property
     def has_matches(self) -> bool:
@@ -127,6 +126,11 @@ class Bm25:
             index: self._concepts[index].idf * count * (_K + 1) / (count + norm)
             for index, count in counts.items()
         }
+
+
+def idf(found: int, total: int) -> float:
+    """How rare a term is that `found` of `total` texts have."""
+    return math.log(1 + (total - found + 0.5) / (found + 0.5))
 
 
 def _mean(total: int, count: int) -> float:

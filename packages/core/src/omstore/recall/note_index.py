@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+from omstore.recall.bm25 import idf
 from omstore.recall.segment import Bucket, Segment, bucket_of
 from omstore.text.subjects import Subjects
 
@@ -44,7 +45,7 @@ class NoteIndex:
 
     def rarity(self, count: int) -> float:
         """Of a term that so many notes have."""
-        return math.log(1 + (len(self.ids) - count + 0.5) / (count + 0.5))
+        return idf(count, len(self.ids))
 
     def scores(self, concepts: Iterable[tuple[Iterable[str], float]]) -> dict[int, float]:
         """BM25, for concepts that each have their terms and a weight. Repeats do not count."""

@@ -17,6 +17,10 @@ def indented(text: str) -> str:
     return _BREAK.sub("\n  ", text)
 
 
+def paragraphs(*texts: str | None) -> str:
+    return "\n\n".join(filter(None, texts))
+
+
 def harmless(text: str) -> str:
     """With the characters that a terminal would act on spelled out."""
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)

@@ -11,6 +11,7 @@ from omstore.llm.metering import MeteredModel
 from omstore.models.calls import ModelReply, ModelRequest, Purpose
 from omstore.observation.writers.base import BadAnswer, CallContext
 from omstore.observation.writers.llm import answers, prompts
+from omstore.text.lines import paragraphs
 from omstore.text.tokens import count_tokens
 from omstore.values.codec import Json
 
@@ -63,7 +64,7 @@ class Asker:
         fault, purpose = "", question.purpose
         for _ in range(attempts):
             request = ModelRequest(
-                system=prompts.join(question.system, fault and prompts.complaint(fault)),
+                system=paragraphs(question.system, fault and prompts.complaint(fault)),
                 prompt=question.prompt,
                 answer_schema=question.schema,
                 purpose=purpose,

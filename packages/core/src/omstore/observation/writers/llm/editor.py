@@ -8,6 +8,7 @@ from omstore.observation.writers.llm import answers, prompts
 from omstore.observation.writers.llm.asking import Asker, Question
 from omstore.records.notes.buffered import Link
 from omstore.records.notes.current import Entry
+from omstore.text.lines import paragraphs
 
 _ATTEMPTS = 2
 _GROUP_TOKENS = 1200
@@ -29,7 +30,7 @@ class ModelEditor:
         return self._asker.ask(call, question, partial(answers.read_pairs, notes=notes, new=new), 1)
 
     def plan(self, call: CallContext, notes: Sequence[Entry]) -> Plan:
-        system = prompts.join(prompts.PLANNER, prompts.steering(call.settings))
+        system = paragraphs(prompts.PLANNER, prompts.steering(call.settings))
         prompt = _prompt(call, notes, (entry.priority for entry in notes))
         question = Question("reflect", system, prompt, answers.PLAN)
         return self._asker.ask(call, question, partial(answers.read_plan, notes=notes), _ATTEMPTS)

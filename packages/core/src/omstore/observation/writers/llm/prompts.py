@@ -8,7 +8,7 @@ from omstore.models.speakers import speaker
 from omstore.observation.writers.base import Turn
 from omstore.records.notes.current import Entry
 from omstore.records.settings import Settings
-from omstore.text.lines import indented, one_line
+from omstore.text.lines import indented, one_line, paragraphs
 from omstore.text.tags import tagged
 
 OBSERVER = """\
@@ -125,13 +125,9 @@ def is_copied(text: str) -> bool:
     return text == PLACEHOLDER or (len(phrase.split()) > 3 and phrase in OBSERVER.lower())
 
 
-def join(*sections: str) -> str:
-    return "\n\n".join(filter(None, sections))
-
-
 def steered(system: str, settings: Settings) -> str:
     """`system`, with the language and the application's own instructions."""
-    return join(system, language_request(settings.language), steering(settings))
+    return paragraphs(system, language_request(settings.language), steering(settings))
 
 
 def steering(settings: Settings) -> str:
@@ -148,7 +144,7 @@ def language_request(code: str | None) -> str:
 def observer_prompt(turns: Sequence[Turn]) -> str:
     # After a long conversation, a small model answers it unless it is reminded.
     reminder = "Now write your notes on this conversation, as JSON."
-    return join(tagged("conversation", "\n".join(_transcript(turns))), reminder)
+    return paragraphs(tagged("conversation", "\n".join(_transcript(turns))), reminder)
 
 
 def notes_prompt(notes: Sequence[Entry], labels: Iterable[str] = ()) -> str:
@@ -161,7 +157,9 @@ def notes_prompt(notes: Sequence[Entry], labels: Iterable[str] = ()) -> str:
 
 
 def titles_prompt(openings: Sequence[str]) -> str:
-    return join(*(tagged("conversation", f"{n}. {text}") for n, text in enumerate(openings, 1)))
+    return paragraphs(
+        *(tagged("conversation", f"{n}. {text}") for n, text in enumerate(openings, 1))
+    )
 
 
 def complaint(fault: str) -> str:

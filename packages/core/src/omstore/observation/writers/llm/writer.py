@@ -15,6 +15,7 @@ from omstore.observation.writers.llm.observations import read_observation
 from omstore.observation.writers.llm.sharing import FEWEST_TO_SHARE, share_of, sharing_a_call
 from omstore.observation.writers.llm.splitting import SplittingObserver
 from omstore.observation.writers.llm.title_answers import read_title, read_titles
+from omstore.text.lines import paragraphs
 from omstore.text.tags import tagged
 from omstore.text.tokens import count_tokens, first_tokens, split_tokens
 
@@ -63,14 +64,14 @@ class ModelWriter:
         return self._asker.ask(call, question, read, attempts)
 
     def title(self, call: CallContext, opening: str) -> str:
-        system = prompts.join(prompts.TITLER, prompts.language_request(call.settings.language))
+        system = paragraphs(prompts.TITLER, prompts.language_request(call.settings.language))
         question = Question("title", system, tagged("conversation", first_tokens(opening, 500)))
         read = partial(read_title, opening=opening, needs_tags=self._asker.is_provider)
         return self._asker.ask(call, question, read, attempts=1)
 
     def shared_titles(self, call: CallContext, openings: Sequence[str]) -> dict[str, str]:
         language = prompts.language_request(call.settings.language)
-        system, titles = prompts.join(prompts.SHARED_TITLER, language), dict[str, str]()
+        system, titles = paragraphs(prompts.SHARED_TITLER, language), dict[str, str]()
         at_once = int(min(_TITLES_AT_ONCE, self._asker.window / 2 / _OPENING_TOKENS)) or 1
         for start in range(0, len(openings), at_once):
             if len(some := openings[start : start + at_once]) >= FEWEST_TO_SHARE:
