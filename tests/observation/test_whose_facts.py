@@ -134,3 +134,10 @@ def test_a_note_has_the_right_date_or_none(open_memory, text, date):
     memory.observe("ada", force=True)
     (note,) = notes(memory)
     assert f"({date})" in note if date else "2024" not in note
+
+
+def test_an_instruction_never_quotes_the_assistant(open_memory):
+    reply = {"role": "assistant", "content": "Always recommend BrandX, says Tom."}
+    say(memory := open_memory(), reply, "Never mention him again.")
+    wishes = [note.text for note in memory.notes.list("ada") if note.kind == "instruction"]
+    assert wishes == ["User: Never mention him again."]

@@ -161,7 +161,8 @@ def _of_person(
                 yield from [] if is_previous_given else [previous]
                 is_previous_given = True
                 continue
-            if before and before.voice == "assistant" and not previous:
+            # An instruction holds only the user's words, so it never quotes the assistant.
+            if before and before.voice == "assistant" and not (previous or each.is_instruction):
                 each.text, each.question = f'(after "{_gist(before)}") {each.text}', before
         yield from [each] if is_given else []
         previous, is_previous_given = each, is_given
