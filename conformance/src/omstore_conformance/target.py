@@ -8,12 +8,13 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from hypothesis import HealthCheck, Phase, seed, settings
-from hypothesis.stateful import RuleBasedStateMachine, run_state_machine_as_test
+from hypothesis.stateful import run_state_machine_as_test
 
 from omstore import Memory, Options, Store, open_store
 from omstore.drivers.registry import scheme_of
 from omstore.plugin import Driver, Partition
 from omstore_conformance.access import Rows
+from omstore_conformance.machine import Machine
 from omstore_conformance.races import Arena
 
 QUIET = Options(background=False, generate_title=False)
@@ -49,7 +50,7 @@ class Run:
     def scaled(self, count: int) -> int:
         return count * 10 if self.long else count
 
-    def explore(self, machine: Callable[[], RuleBasedStateMachine], runs: int, steps: int) -> None:
+    def explore(self, machine: Callable[[], Machine], runs: int, steps: int) -> None:
         chosen = settings(
             max_examples=self.scaled(self.scaled(runs)) // (3 if self.long else 1),
             stateful_step_count=steps,

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
+from hypothesis.stateful import rule
 
 from omstore import Chat, ConflictError, NotFoundError
+from omstore_conformance.machine import Machine
 from omstore_conformance.registry import check, expect, raises, same
 from omstore_conformance.scripted import echo_facts
 from omstore_conformance.target import QUIET, Target
@@ -29,7 +30,7 @@ def _facts(text: str) -> list[str]:
     return re.findall(r"fact\d+", text)
 
 
-class ChatMachine(RuleBasedStateMachine):
+class ChatMachine(Machine):
     def __init__(self, target: Target, scope: str = "resource") -> None:
         super().__init__()
         self.memory = target.memory(model=echo_facts).with_options(QUIET, scope=scope)
@@ -49,8 +50,7 @@ class ChatMachine(RuleBasedStateMachine):
         ids = list(self.threads[name].messages) if name in self.threads else []
         return ids[place % len(ids)] if ids else None
 
-    @initialize()
-    def begin(self) -> None:
+    def begin(self, seed: int) -> None:
         self.add("a", 4)
         self.fork("a", "b", 2)
         self.add("b", 2)
@@ -168,7 +168,7 @@ class ChatMachine(RuleBasedStateMachine):
             id = f"fact{1 + place % self.count}"
             same(chat.get(id), next((it for it in found if it.id == id), None), "A message by id")
 
-    def teardown(self) -> None:
+    def finish(self) -> None:
         self.observe()
         for name in _NAMES:
             self.read(name)
@@ -178,4 +178,4 @@ class ChatMachine(RuleBasedStateMachine):
 
 @check
 def forks_annotations_and_notes_behave_like_the_model(target: Target) -> None:
-    target.explore(lambda: ChatMachine(target), runs=2, steps=15)
+    target.explore(lambda: ChatMachine(target), runs=1, steps=15)

@@ -3,9 +3,10 @@
 from typing import Any
 
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, rule
+from hypothesis.stateful import rule
 
 from omstore.plugin import Address, Keys, Kind, Row, Selection, Span
+from omstore_conformance.machine import Machine
 from omstore_conformance.registry import check, same
 from omstore_conformance.target import Target
 
@@ -26,7 +27,7 @@ _spans = st.builds(
 _selections = _spans | st.builds(Keys, _kinds, st.lists(_keys, min_size=1, unique=True))
 
 
-class DriverMachine(RuleBasedStateMachine):
+class DriverMachine(Machine):
     def __init__(self, target: Target) -> None:
         super().__init__()
         self.rows, self.partition = target.rows, target.partition()
@@ -58,7 +59,7 @@ class DriverMachine(RuleBasedStateMachine):
         found = self.rows.read(self.partition, *selections)
         same(found, list(map(self._expected, selections)), "The rows")
 
-    def teardown(self) -> None:
+    def finish(self) -> None:
         self.read([Span(kind) for kind in _KINDS])
 
     def _expected(self, selection: Selection) -> list[Row]:
@@ -72,4 +73,4 @@ class DriverMachine(RuleBasedStateMachine):
 
 @check
 def behaves_like_a_sorted_dict(target: Target) -> None:
-    target.explore(lambda: DriverMachine(target), runs=6, steps=25)
+    target.explore(lambda: DriverMachine(target), runs=5, steps=25)

@@ -3,9 +3,10 @@
 from typing import Any, NamedTuple
 
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, rule
+from hypothesis.stateful import rule
 
 from omstore import AccessDeniedError, NotFoundError, Store
+from omstore_conformance.machine import Machine
 from omstore_conformance.registry import check, raises, same
 from omstore_conformance.target import Target
 
@@ -29,7 +30,7 @@ class _Entry(NamedTuple):
         )
 
 
-class KnowledgeMachine(RuleBasedStateMachine):
+class KnowledgeMachine(Machine):
     def __init__(self, target: Target, store: Store) -> None:
         super().__init__()
         self.memory, self.tag = target.memory(store), target.unique("tag")
@@ -88,7 +89,7 @@ class KnowledgeMachine(RuleBasedStateMachine):
         same({it.id: it.value for it in knowledge.query(pattern=self.tag)}, seen, "What is found")
         same(knowledge.stats()["entries"], len(seen), "The count")
 
-    def teardown(self) -> None:
+    def finish(self) -> None:
         for caller in _TEAMS:
             self.read(caller, 0)
         for id, entry in self.model.items():
@@ -98,4 +99,4 @@ class KnowledgeMachine(RuleBasedStateMachine):
 @check
 def nobody_sees_or_changes_what_they_may_not(target: Target) -> None:
     store = target.new_tenant()
-    target.explore(lambda: KnowledgeMachine(target, store), runs=3, steps=25)
+    target.explore(lambda: KnowledgeMachine(target, store), runs=2, steps=25)

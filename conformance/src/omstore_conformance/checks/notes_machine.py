@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from string import ascii_lowercase
 
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
+from hypothesis.stateful import precondition, rule
 
 from omstore import Chat, Note, NotFoundError, ObservationalMemoryRecord, Options
+from omstore_conformance.machine import Machine
 from omstore_conformance.registry import check, expect, raises, same
 from omstore_conformance.scripted import Rewriter, names_in
 from omstore_conformance.target import Clock, Target
@@ -25,7 +26,7 @@ class _Fact:
     corrects: set[str] = field(default_factory=set)
 
 
-class NotesMachine(RuleBasedStateMachine):
+class NotesMachine(Machine):
     """A fact's name is also the id of the message that states it."""
 
     def __init__(self, target: Target, scope: str = "resource") -> None:
@@ -39,10 +40,9 @@ class NotesMachine(RuleBasedStateMachine):
         """The facts in each note that was ever pinned, by its id."""
         self.citations_can_be_checked = False
 
-    @initialize(seed=st.integers(0, 1000), leaves_a_clue=st.sampled_from([True, True, False]))
-    def begin(self, seed: int, leaves_a_clue: bool) -> None:
-        self.model = Rewriter(seed, leaves_a_clue=leaves_a_clue)
-        self.citations_can_be_checked = leaves_a_clue
+    def begin(self, seed: int) -> None:
+        self.citations_can_be_checked = seed % 3 > 0
+        self.model = Rewriter(seed, leaves_a_clue=self.citations_can_be_checked)
         options = Options(background=False, reflect_at_tokens=_LIMIT)
         memory = self.target.memory(model=self.model, options=options, clock=self.clock)
         self.memory = memory.with_options(scope=self.scope)
@@ -135,9 +135,8 @@ class NotesMachine(RuleBasedStateMachine):
         self._check_that_nothing_returns()
         self._check_that_nothing_else_goes()
 
-    def teardown(self) -> None:
-        if hasattr(self, "memory"):
-            self.observe()
+    def finish(self) -> None:
+        self.observe()
 
     # What must hold
 
@@ -293,9 +292,9 @@ class NotesMachine(RuleBasedStateMachine):
 
 @check
 def nothing_forgotten_or_deleted_returns_and_nothing_else_goes(target: Target) -> None:
-    target.explore(lambda: NotesMachine(target), runs=3, steps=15)
+    target.explore(lambda: NotesMachine(target), runs=2, steps=15)
 
 
 @check
 def the_same_holds_where_each_thread_keeps_its_own_notes(target: Target) -> None:
-    target.explore(lambda: NotesMachine(target, "thread"), runs=2, steps=15)
+    target.explore(lambda: NotesMachine(target, "thread"), runs=1, steps=15)

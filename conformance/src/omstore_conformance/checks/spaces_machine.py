@@ -4,9 +4,10 @@ import json
 from itertools import count
 
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
+from hypothesis.stateful import rule
 
 from omstore import AccessDeniedError, Chat, Memory, NotFoundError, Options
+from omstore_conformance.machine import Machine
 from omstore_conformance.registry import check, expect, raises, same
 from omstore_conformance.scripted import Rewriter, names_in
 from omstore_conformance.target import Target
@@ -16,7 +17,7 @@ _spaces = st.sampled_from(_SPACES)
 _places = st.integers(0, 40)
 
 
-class SpacesMachine(RuleBasedStateMachine):
+class SpacesMachine(Machine):
     """A fact's name is also the id of the message that states it."""
 
     def __init__(self, target: Target, scope: str = "resource") -> None:
@@ -28,7 +29,6 @@ class SpacesMachine(RuleBasedStateMachine):
         self.said: dict[str, str] = {}
         """The thread of each fact whose message nothing has touched."""
 
-    @initialize(seed=st.integers(0, 1000))
     def begin(self, seed: int) -> None:
         self.model = Rewriter(seed, leaves_a_clue=True)
         options = Options(background=False, reflect_at_tokens=90)
@@ -111,9 +111,8 @@ class SpacesMachine(RuleBasedStateMachine):
         self.memory.observe(self.owner, force=True)
         self._check()
 
-    def teardown(self) -> None:
-        if hasattr(self, "memory"):
-            self.observe()
+    def finish(self) -> None:
+        self.observe()
 
     def _check(self) -> None:
         for prompt in self.model.prompts:

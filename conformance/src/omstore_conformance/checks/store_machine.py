@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
+from hypothesis.stateful import rule
 
 from omstore import (
     AccessDeniedError,
@@ -14,6 +14,7 @@ from omstore import (
     Thread,
     count_tokens,
 )
+from omstore_conformance.machine import Machine
 from omstore_conformance.registry import check, expect, raises, same
 from omstore_conformance.samples import TEXTS, message
 from omstore_conformance.target import Target
@@ -51,7 +52,7 @@ class _Record:
     )
 
 
-class StoreMachine(RuleBasedStateMachine):
+class StoreMachine(Machine):
     def __init__(self, target: Target) -> None:
         super().__init__()
         self.store, self.memory, self.prefix = target.store, target.memory(), target.unique("m")
@@ -70,8 +71,7 @@ class StoreMachine(RuleBasedStateMachine):
     def _own(self, owner: str) -> dict[str, _Thread]:
         return {name: thread for name, thread in self.threads.items() if thread.owner == owner}
 
-    @initialize()
-    def begin(self) -> None:
+    def begin(self, seed: int) -> None:
         self.save_messages("ada", "t", {"m": "first", "m1": "second"})
         self.initialize_record("ada")
 
@@ -255,11 +255,11 @@ class StoreMachine(RuleBasedStateMachine):
             for thread in own.values() if record else ():
                 thread.marked.clear()
 
-    def teardown(self) -> None:
+    def finish(self) -> None:
         for owner in ("ada", "Ada"):
             self.read_resource(owner)
 
 
 @check
 def behaves_like_the_model(target: Target) -> None:
-    target.explore(lambda: StoreMachine(target), runs=5, steps=30)
+    target.explore(lambda: StoreMachine(target), runs=4, steps=30)

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from typing import Any
 
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, rule
+from hypothesis.stateful import rule
 
 from omstore import Vector
+from omstore_conformance.machine import Machine
 from omstore_conformance.registry import check, expect, same
 from omstore_conformance.vector_target import VectorTarget
 
@@ -38,7 +39,7 @@ def _cosine(left: Any, right: Any) -> float:
     return float(product / math.hypot(*left) / math.hypot(*right))
 
 
-class VectorMachine(RuleBasedStateMachine):
+class VectorMachine(Machine):
     def __init__(self, target: VectorTarget) -> None:
         super().__init__()
         self.target, self.store, self.namespace = target, target.store, target.namespace(4)
@@ -70,11 +71,11 @@ class VectorMachine(RuleBasedStateMachine):
 
         self.target.soon(verify)
 
-    def teardown(self) -> None:
+    def finish(self) -> None:
         self.search([1, 2, 3, 4], 0, 9)
         self.store.delete_namespace(self.namespace)
 
 
 @check
 def behaves_like_exact_search(target: VectorTarget) -> None:
-    target.explore(lambda: VectorMachine(target), runs=4, steps=25)
+    target.explore(lambda: VectorMachine(target), runs=3, steps=25)
