@@ -42,8 +42,9 @@ def address(request, folder, servers):
 def test_the_pages_and_a_generated_client_work(address, folder):
     with httpx.Client(base_url=address, headers={"authorization": f"Bearer {TOKEN}"}) as client:
         query = {"resource_id": "ada", "thread_id": "running", "question": "knee"}
-        for route in pages.router.routes:
-            client.get(route.path, params=query).raise_for_status()
+        for route in (it for router in pages.ROUTERS for it in router.routes):
+            if "GET" in route.methods:
+                client.get(route.path, params=query).raise_for_status()
         files = set(re.findall(r'"(/static/[^"]+)"', client.get("/").text))
         assert [client.get(file).status_code for file in files] == [200] * 3
 

@@ -37,13 +37,20 @@ def address(memory, serve):
     return serve(create_app(memory))
 
 
+@pytest.fixture(scope="module")
+def http():
+    """Shared, since each new client loads the certificates, which costs more than a request."""
+    with httpx.Client(headers={"content-type": "application/json"}, timeout=60) as client:
+        yield client
+
+
 with Memory("memory://") as empty:
     schema = schemathesis.openapi.from_dict(create_app(empty).openapi())
 
 
 @schema.parametrize()
 @settings(max_examples=settings.default.max_examples // 10)
-def test_no_reply_is_a_server_error_or_outside_the_schema(case, memory, address):
+def test_no_reply_is_a_server_error_or_outside_the_schema(case, memory, address, http):
     case.call_and_validate(address, checks=CHECKS)
     # Random ids find nothing, so the same request then goes to what exists.
     if not (notes := memory.notes.page("ada").items):
@@ -54,14 +61,8 @@ def test_no_reply_is_a_server_error_or_outside_the_schema(case, memory, address)
     case.call_and_validate(address, checks=CHECKS)
     if isinstance(case.body, dict):
         # Sent without schemathesis, whose own validator fails on such a string.
-        reply = httpx.request(
-            case.method,
-            address + case.path,
-            params=ids,
-            content=json.dumps(with_surrogates(case.body)),
-            headers={"content-type": "application/json"},
-            timeout=60,
-        )
+        content = json.dumps(with_surrogates(case.body))
+        reply = http.request(case.method, address + case.path, params=ids, content=content)
         assert reply.status_code < 500, reply.text
 
 
