@@ -1,4 +1,5 @@
 import itertools
+import json
 import multiprocessing
 import os
 import re
@@ -13,6 +14,7 @@ from contextlib import closing
 
 import pytest
 
+from benchmarks.import_speed import write_gemini_cli
 from omstore import (
     ConfigError,
     ConflictError,
@@ -231,3 +233,23 @@ def test_the_first_migration_is_as_released(tmp_path):
 @posix_only
 def test_a_new_file_is_its_owners_alone(tmp_path):
     check_private_database("sqlite", tmp_path)
+
+
+IN_LITTLE_MEMORY = """
+import sqlite3, sys
+from omstore.cli import main
+from omstore.drivers.sqlite.driver import SqliteDriver
+
+# Core would get round a failed append, which would hide it.
+SqliteDriver.translate = lambda _, error: sys.exit(repr(error))
+sqlite3.connect(":memory:").execute("PRAGMA hard_heap_limit = 9000000")
+main()
+"""
+
+
+def test_importing_a_long_thread_keeps_no_journal_in_memory(tmp_path):
+    """In a process of its own, since nothing can lift that limit again."""
+    write_gemini_cli(history := tmp_path / "history", 10**7, as_object=False)
+    command = [sys.executable, "-c", IN_LITTLE_MEMORY, "import", history, "--url=m.db", "--json"]
+    done = subprocess.run(command, cwd=tmp_path, stdout=subprocess.PIPE, check=True)
+    assert json.loads(done.stdout)["added"]["message"] > 15_000

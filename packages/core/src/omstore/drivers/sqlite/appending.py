@@ -4,15 +4,18 @@ GIL, not one for each row. It writes the rows of core's own append, character fo
 The views and triggers are temporary: they belong to a connection, and are not in the file.
 """
 
+import json
 import sqlite3
 from collections.abc import Sequence
 
-from omstore.drivers.interface import Append, Appended, Partition
+from omstore.drivers.interface import Append, Appended, NewMessage, Partition
 from omstore.drivers.kinds import Kind
 
 _GIVEN = "tenant, part, revision, thread, seen, updated_at, id, body, size"
 _FOUND = "seq, tokens, epoch, rank, old_rank"
 _APPEND = "INSERT INTO temp.appends VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
+_FIND_IDS = f"""SELECT 1 FROM {Kind.MESSAGE_IDS}
+WHERE tenant = ? AND partition = ? AND key IN (SELECT value FROM json_each(?)) LIMIT 1"""
 
 
 def _view(name: str, columns: str) -> str:
@@ -100,13 +103,20 @@ class Appender:
         self, connection: sqlite3.Connection, partition: Partition, append: Append
     ) -> Appended | None:
         thread, messages, seen, updated_at, revision = append
-        if several := len(messages) > 1:
-            connection.execute("SAVEPOINT messages")
+        # Asked first, so that there is nothing to undo. Under a savepoint, each statement would
+        # cost more than the one before.
+        if len(messages) > 1 and _has_any(connection, partition, messages):
+            return None
         for message in messages:
             self._counters.clear()
             connection.execute(_APPEND, (*partition, revision, thread, seen, updated_at, *message))
             if not self._counters:
-                break
-        if several and not self._counters:
-            connection.execute("ROLLBACK TO messages")
-        return Appended(*self._counters.popitem()) if self._counters else None
+                return None
+        return Appended(*self._counters.popitem())
+
+
+def _has_any(
+    connection: sqlite3.Connection, partition: Partition, messages: Sequence[NewMessage]
+) -> bool:
+    ids = json.dumps([each.id_key for each in messages])
+    return connection.execute(_FIND_IDS, (*partition, ids)).fetchone() is not None
