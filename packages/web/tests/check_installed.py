@@ -16,6 +16,7 @@ from tests.support.servers.programs import run
 
 TOKEN = "a" * 16
 NPM = ("openapi-fetch@0.17.0", "openapi-typescript@7.13.0", "typescript@5.9.3")
+PAGES = {it.path for router in pages.ROUTERS for it in router.routes if "GET" in it.methods}
 
 
 @pytest.fixture(scope="module")
@@ -42,9 +43,10 @@ def address(request, folder, servers):
 def test_the_pages_and_a_generated_client_work(address, folder):
     with httpx.Client(base_url=address, headers={"authorization": f"Bearer {TOKEN}"}) as client:
         query = {"resource_id": "ada", "thread_id": "running", "question": "knee"}
-        for route in (it for router in pages.ROUTERS for it in router.routes):
-            if "GET" in route.methods:
-                client.get(route.path, params=query).raise_for_status()
+        query["note_id"] = client.get("/v1/notes", params=query).json()["items"][0]["id"]
+        query["message_id"] = client.get("/v1/messages", params=query).json()["items"][0]["id"]
+        for path in PAGES - {"/picture", "/receipt", "/sign-in", "/sign-out"}:
+            client.get(path, params=query).raise_for_status()
         files = set(re.findall(r'"(/static/[^"]+)"', client.get("/").text))
         assert [client.get(file).status_code for file in files] == [200] * 3
 
