@@ -26,6 +26,10 @@ class _Fact:
     corrects: set[str] = field(default_factory=set)
 
 
+def _turns(note: Note) -> set[str]:
+    return {id.removesuffix("/reply") for id in note.sources}
+
+
 class NotesMachine(Machine):
     """A fact's name is also the id of the message that states it."""
 
@@ -36,6 +40,10 @@ class NotesMachine(Machine):
         self.threads: dict[str, list[str]] = {}
         self.facts: dict[str, _Fact] = {}
         self.gone: set[str] = set()
+        self.amended: set[str] = set()
+        """The turns in which notes stand in for a message."""
+        self.at_risk: set[str] = set()
+        """Those whose notes a later removal may have taken. They cannot be observed again."""
         self.adopted: dict[str, set[str]] = {}
         """The facts in each note that was ever pinned, by its id."""
         self.citations_can_be_checked = False
@@ -106,6 +114,7 @@ class NotesMachine(Machine):
             versions = self._versions(self._tied_to(note))
             expect(self.memory.notes.forget(note.id, resource_id=self.owner), "it is forgotten")
             self._forgot(set() if note.kind == "pattern" else versions)
+            self.amended |= _turns(note)
 
     @precondition(lambda self: self.citations_can_be_checked)
     @rule(place=_places)
@@ -115,6 +124,7 @@ class NotesMachine(Machine):
             wrong = names_in(note.text)
             messages = {id for name in wrong for id in self.facts[name].messages}
             name = self._new_fact(_Fact("", messages, wrong))
+            self.amended |= _turns(note)
             new = self.memory.notes.correct(note.id, f"said{name} instead", resource_id=self.owner)
             same(new.made_from, [note.id], "What a correction was made from")
 
@@ -163,6 +173,8 @@ class NotesMachine(Machine):
     def _check_that_nothing_else_goes(self) -> None:
         notes = {note.id: note for note in self.memory.notes.list(self.owner)}
         for name in self.facts.keys() - self.gone - self.corrected:
+            if self.facts[name].messages & self.at_risk:
+                continue
             query = f"said{name} heard{name} kept{name}"
             found = self.memory.notes.search(query, resource_id=self.owner, limit=50)
             expect(any(name in names_in(note.text) for note in found), f"a search finds {name}")
@@ -172,13 +184,13 @@ class NotesMachine(Machine):
         for note in notes.values() if self.citations_can_be_checked else ():
             if note.status == "replaced" and not (later := notes[str(note.replaced_by)]).corrected:
                 old, new = max(names_in(note.text)), max(names_in(later.text))
-                expect(old < new, "only a later fact replaces one")
+                # A note counts as of the last message that it cites, even by mistake.
+                expect(old < max([new, *later.sources]), "only a later fact replaces one")
                 subjects = {self.facts[name].subject for name in names_in(later.text)}
                 expect(self.facts[old].subject in subjects, "a successor is on the same subject")
-            if not note.pinned:
-                expect(
-                    self._messages_behind(note) <= set(note.sources), "a note leads to its messages"
-                )
+            if not (note.pinned or self._is_second_hand(note)):
+                behind = self._messages_behind(note)
+                expect(behind <= set(note.sources), "a note leads to its messages")
         prompt = self._chat("new").context(query="").memory_text.splitlines()
         for note in notes.values():
             if note.id in self.adopted and note.status != "corrected":
@@ -219,11 +231,17 @@ class NotesMachine(Machine):
         notes = [note for note in notes if self.corrected.isdisjoint(names_in(note.text))]
         # A pinned note that has outlasted its thread no longer stands for a fork's message.
         notes = [note for note in notes if note.sources or not self._messages_behind(note)]
+        notes = [note for note in notes if not self._is_second_hand(note)]
         return notes[place % len(notes)] if notes else None
 
     def _messages_behind(self, note: Note) -> set[str]:
         said_in = {id for name in names_in(note.text) for id in self.facts[name].messages}
         return said_in & self._held()
+
+    def _is_second_hand(self, note: Note) -> bool:
+        """Whether a fork has it from a note that stands in for another message than the fact's."""
+        is_astray = not self._messages_behind(note) <= set(note.sources)
+        return self.scope == "thread" and is_astray and not self.amended.isdisjoint(_turns(note))
 
     def _is_sole(self, note: Note) -> bool:
         """Whether no pinned note says the same, which a correction would rightly leave alone."""
@@ -288,6 +306,7 @@ class NotesMachine(Machine):
         self._lacks(" ".join(self.model.prompts), self.gone, "the model's prompts")
         self.model.prompts.clear()
         self.gone |= set(names)
+        self.at_risk |= self.amended
 
 
 @check

@@ -1,15 +1,14 @@
 """Keeps a message from bringing back what was corrected or forgotten in its notes."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 
 from omstore.notes.notebook import Notebook
-from omstore.notes.retraction import retract
-from omstore.records.conversations import forks, messages, threads
+from omstore.notes.retraction import observe_amended
+from omstore.records.conversations import messages
 from omstore.records.notes import amendments, batches
 from omstore.records.notes.amendments import Amendment
 from omstore.records.notes.note import StoredNote
-from omstore.records.notes.state import state_key
-from omstore.records.scopes import WHOLE_RESOURCE, observing_scope
+from omstore.records.scopes import observing_scope
 from omstore.records.search import search_index
 from omstore.values.times import to_iso
 
@@ -61,33 +60,6 @@ def amend(
         was_forgotten = seq in before and before[seq].is_forgotten
         amendments.save(tx, seq, Amendment(at, forgotten or was_forgotten, texts[seq]))
     search_index.invalidate(tx, "messages", seqs)
-    keys = set(_with_relatives(book, {entry.thread_key for entry in entries}))
-    tx.fetch(*map(threads.body_key, keys), *map(state_key, keys))
-    for key in keys:
-        threads.drop_derived(tx, key)
-    for log in map(book.log, sorted({WHOLE_RESOURCE, *keys})):
-        if not log.exists:
-            continue
-        if log.scope == scope:
-            log.drop_buffered(seqs)
-        else:
-            _observe_again(book, log.scope, entries)
-        log.state.cancel_running_work()
-        book.touch(log.scope)
+    observe_amended(book, entries, in_order=[scope] if scope else [])
     if forgotten:
         book.note_forgetting()
-
-
-def _with_relatives(book: Notebook, keys: set[str]) -> Iterator[str]:
-    for key in keys:
-        yield from forks.family(book.tx, key) or [key]
-
-
-def _observe_again(book: Notebook, scope: str, entries: list[messages.TimelineEntry]) -> None:
-    log = book.log(scope)
-    if log.thread_key:
-        own = book.tx.peek_all([messages.message_key(scope, entry.seq) for entry in entries])
-        pairs = zip(entries, own, strict=True)
-        entries = [entry._replace(thread_key=scope) for entry, body in pairs if body]
-    retract(book, scope, {entry.seq for entry in entries})
-    log.state.observe_again(entry for entry in entries if entry.seq <= log.state.cursor)

@@ -4,12 +4,13 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
 from omstore.notes.notebook import Notebook
-from omstore.records.conversations import messages
+from omstore.records.conversations import forks, messages, threads
 from omstore.records.notes import amendments, batches
 from omstore.records.notes.batches import Batch
 from omstore.records.notes.log import space_logs
 from omstore.records.notes.note import Reason, Retirement, StoredNote, ids_in
-from omstore.records.scopes import EVERY_THREAD, WHOLE_RESOURCE
+from omstore.records.notes.state import state_key
+from omstore.records.scopes import EVERY_THREAD, WHOLE_RESOURCE, observing_scope
 from omstore.records.search import search_index
 
 
@@ -25,12 +26,52 @@ def remove(book: Notebook, notes: Iterable[StoredNote], *, spare_pinned: bool) -
             _mend(book, note, doomed)
     for note in doomed.values():
         book.discard(note)
-    cited = {seq for note in doomed.values() for seq in note.seqs}
     # Like a pin, a correction is the user's own, and a fork may still hold its message.
-    struck = {id for id, note in doomed.items() if not (spare_pinned and note.corrected)}
-    if amended := amendments.strike(book.tx, cited, struck):
-        search_index.invalidate(book.tx, "messages", amended)
+    _strike(book, [it for it in doomed.values() if not (spare_pinned and it.corrected)])
     return set(doomed)
+
+
+def _strike(book: Notebook, notes: list[StoredNote]) -> None:
+    """Let these notes stand in for their messages no longer."""
+    cited = {seq for note in notes for seq in note.seqs}
+    if not (amended := amendments.strike(book.tx, cited, {note.id for note in notes})):
+        return
+    search_index.invalidate(book.tx, "messages", amended)
+    # A note on several messages has shown other scopes, in place of one, what the others said.
+    mixed = [note for note in notes if len(note.seqs) > 1]
+    if seqs := {seq for note in mixed for seq in note.seqs}.intersection(amended):
+        entries = messages.timeline_entries(book.tx, sorted(seqs))
+        observe_amended(book, entries, in_order={observing_scope(note.scope) for note in mixed})
+
+
+def observe_amended(
+    book: Notebook, entries: list[messages.TimelineEntry], *, in_order: Collection[str]
+) -> None:
+    """Have every scope but those `in_order` observe these messages again, as they now stand."""
+    tx, own_keys = book.tx, {entry.thread_key for entry in entries}
+    keys = {key for own in own_keys for key in forks.family(tx, own) or [own]}
+    tx.fetch(*map(threads.body_key, keys), *map(state_key, keys))
+    for key in keys:
+        threads.drop_derived(tx, key)
+    for log in map(book.log, sorted({WHOLE_RESOURCE, *keys})):
+        if not log.exists:
+            continue
+        if log.scope in in_order:
+            log.drop_buffered([entry.seq for entry in entries])
+        else:
+            _observe_again(book, log.scope, entries)
+        log.state.cancel_running_work()
+        book.touch(log.scope)
+
+
+def _observe_again(book: Notebook, scope: str, entries: list[messages.TimelineEntry]) -> None:
+    log = book.log(scope)
+    if log.thread_key:
+        own = book.tx.peek_all([messages.message_key(scope, entry.seq) for entry in entries])
+        pairs = zip(entries, own, strict=True)
+        entries = [entry._replace(thread_key=scope) for entry, body in pairs if body]
+    retract(book, scope, {entry.seq for entry in entries})
+    log.state.observe_again(entry for entry in entries if entry.seq <= log.state.cursor)
 
 
 def _neighbours(note: StoredNote) -> list[str]:
@@ -134,6 +175,8 @@ def clear(book: Notebook, scope: str) -> set[str]:
     own = [batch for batch in found if batch.scope == scope]
     logs = [log, *(space_logs(tx) if scope == WHOLE_RESOURCE else ())]
     notes = book.get_all(id for each in logs for id in ids_in(tx, each.scope))
+    # Without such a note, nothing would tie its text in one message to the deletion of another.
+    _strike(book, [it for it in notes if len(it.seqs) > 1 and not (it.pinned or it.corrected)])
     for note in notes:
         if note.pinned:
             note.made_from, note.replaces, note.read, note.read_by = [], [], [], []
