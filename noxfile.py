@@ -30,6 +30,8 @@ ONLY_QUICK = ("-m", "not (slow or on_request or all_packages or dist)")
 # The conformance session runs those of SQLite.
 CORE_TESTS = ("tests", f"--ignore={SQLITE_TESTS}", *ONLY_QUICK)
 KIT_TESTS, COST_TESTS = "conformance/tests", "tests/cost"
+# The reference session takes these off the core session, so that two cores end at about one time.
+REFERENCE_TESTS = (COST_TESTS, "tests/context", "tests/notes")
 RELEASES = {1: "3c3eb21", 2: "377416c"}
 """The commit of each earlier format."""
 FIRST_SAMPLE = "45ba5e3"
@@ -101,14 +103,14 @@ def lint(session: nox.Session) -> None:
 def core(session: nox.Session) -> None:
     """Core, and the examples in the manual."""
     install(session, "packages/core", groups=["models"])
-    pytest(session, *CORE_TESTS, f"--ignore={COST_TESTS}")
+    pytest(session, *CORE_TESTS, *(f"--ignore={folder}" for folder in REFERENCE_TESTS))
 
 
 @nox.session(tags=["quick"])
 def reference(session: nox.Session) -> None:
-    """The kit on the in-memory reference, and the rows that each call costs there."""
+    """The kit on the in-memory reference, the rows that each call costs, prompts and notes."""
     install(session, "packages/core", groups=["models"])
-    pytest(session, KIT_TESTS, COST_TESTS, *ONLY_QUICK)
+    pytest(session, KIT_TESTS, *REFERENCE_TESTS, *ONLY_QUICK)
 
 
 @nox.session(tags=["matrix"])
