@@ -14,7 +14,6 @@ from contextlib import closing
 
 import pytest
 
-from benchmarks.import_speed import write_gemini_cli
 from omstore import (
     ConfigError,
     ConflictError,
@@ -249,7 +248,10 @@ main()
 
 def test_importing_a_long_thread_keeps_no_journal_in_memory(tmp_path):
     """In a process of its own, since nothing can lift that limit again."""
-    write_gemini_cli(history := tmp_path / "history", 10**7, as_object=False)
+    said = {"type": "user", "content": "word " * 100, "timestamp": "2025-01-01T00:00:00Z"}
+    lines = [{"sessionId": "s", "projectHash": "p"}]
+    lines += ({"id": f"m{number}", **said} for number in range(16_000))
+    (history := tmp_path / "history").write_text("\n".join(map(json.dumps, lines)))
     command = [sys.executable, "-c", IN_LITTLE_MEMORY, "import", history, "--url=m.db", "--json"]
     done = subprocess.run(command, cwd=tmp_path, stdout=subprocess.PIPE, check=True)
-    assert json.loads(done.stdout)["added"]["message"] > 15_000
+    assert json.loads(done.stdout)["added"]["message"] == 16_000
